@@ -1,0 +1,1 @@
+//! Where Troika is the client.
