@@ -1,0 +1,218 @@
+//! Commands. Each is answered with [`Answer::Done`](crate::Answer) unless it says otherwise.
+
+use super::{
+    Attach, BindingDefinition, ExchangeDefinition, Identity, Progress, QueueDefinition, QueueName,
+    Subscription, SubscriptionTarget,
+};
+use crate::Message;
+
+/// A scope for delivery tags, prefetch and errors, numbered by the front-end. It exists from its
+/// first use until [`Command::CloseChannel`].
+pub type ChannelId = u32;
+
+/// Numbered by the front-end, and unique on its channel.
+pub type ConsumerId = u32;
+
+#[derive(Debug)]
+pub struct Request {
+    pub channel: ChannelId,
+    /// Without a reply, only a refusal is reported, as [`Event::Refused`](crate::Event).
+    pub wants_reply: bool,
+    pub command: Command,
+}
+
+#[derive(Debug)]
+pub enum Command {
+    /// Does nothing. Its reply keeps its place in line and follows a sync of all that came before.
+    Barrier,
+    /// Sent by the connection driver once a login has been checked.
+    Identify(Box<Identity>),
+    /// Enters a virtual host. Only `Barrier` and `Close` work before it.
+    Open(Box<Open>),
+    /// Ends all that the connection holds. Replies already earned still arrive; later commands are
+    /// skipped. The driver sends it for any connection that has not.
+    Close,
+    /// Cancels the channel's consumers and requeues what they hold. The id may then be used again.
+    CloseChannel,
+
+    /// Answers `Done`, `Unrouted` or `Rejected`.
+    Publish(Publish),
+    Settle(Settle),
+    /// Applies every step or none, in one commit batch. Refused if a queue rejects a publish.
+    Commit(Box<[TransactionStep]>),
+
+    DeclareExchange(Box<ExchangeDefinition>),
+    /// Refused unless the exchange exists.
+    InspectExchange(Box<str>),
+    /// Succeeds if the exchange is already gone.
+    DeleteExchange {
+        name: Box<str>,
+        if_unused: bool,
+    },
+    /// Answers `Queue`.
+    DeclareQueue(Box<QueueDefinition>, Declaration),
+    /// Answers `Queue`.
+    InspectQueue(Box<QueueName>),
+    /// Answers `Count`, of 0 if the queue is already gone.
+    DeleteQueue {
+        name: Box<QueueName>,
+        if_unused: bool,
+        if_empty: bool,
+    },
+    /// Answers `Count`.
+    PurgeQueue(Box<QueueName>),
+    Bind(Box<BindingDefinition>, BindOptions),
+    Unbind(Box<BindingDefinition>),
+
+    Consume(Box<Consume>),
+    /// Its unacknowledged deliveries stay on the channel. Succeeds if there is no such consumer.
+    Cancel(ConsumerId),
+    /// Answers `Got` or `Empty`.
+    Get {
+        queue: Box<QueueName>,
+        auto_ack: bool,
+    },
+    /// 0 means no limit.
+    SetPrefetch(PrefetchScope, u32),
+    /// Pauses (`false`) or resumes deliveries on the channel.
+    SetFlow(bool),
+
+    /// Starts or resumes a session, once any connection that holds it has ended. Answers
+    /// `Session`. The commands below need it, and deliveries then carry packet ids.
+    Attach(Box<Attach>),
+    /// Answers `Subscribed`.
+    Subscribe(Box<[Subscription]>),
+    /// Answers `Unsubscribed`.
+    Unsubscribe(Box<[SubscriptionTarget]>),
+    /// The client's word on a delivery. An unknown packet id is ignored.
+    Progress {
+        packet_id: u16,
+        progress: Progress,
+    },
+    /// Frees the packet id of a QoS 2 publish. Answers `Done`, or `Empty` if it was not in use.
+    Release {
+        packet_id: u16,
+    },
+    /// What an orderly goodbye changes about the `Close` that follows.
+    Disconnect {
+        discard_will: bool,
+        expiry_seconds: Option<u32>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Open {
+    pub vhost: VhostChoice,
+    pub on_refusal: OnRefusal,
+}
+
+#[derive(Debug)]
+pub enum VhostChoice {
+    Default,
+    Named(String),
+    /// The default one, unless there is one of this name.
+    NamedOrDefault(String),
+}
+
+/// What becomes of commands that were sent behind a refused one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnRefusal {
+    Continue,
+    /// The channel is closed, and its commands are skipped up to its `CloseChannel`.
+    StopChannel,
+    /// The connection is closed.
+    StopConnection,
+}
+
+#[derive(Debug)]
+pub struct Publish {
+    pub message: Message,
+    pub if_unroutable: IfUnroutable,
+    /// The packet id of a session's QoS 2 publish: a repeat before its `Release` is not routed.
+    pub packet_id: Option<u16>,
+    pub extras: Option<Box<PublishExtras>>,
+}
+
+impl Publish {
+    pub fn new(message: Message) -> Self {
+        Self { message, if_unroutable: IfUnroutable::Drop, packet_id: None, extras: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfUnroutable {
+    Drop,
+    /// Give it back as [`Event::Returned`](crate::Event), ahead of the reply.
+    Return,
+    /// On the default exchange: declare a durable queue of that name.
+    DeclareQueue,
+}
+
+/// What few publishes need.
+#[derive(Debug, Default)]
+pub struct PublishExtras {
+    /// Further routing keys, spelled with dots. A queue gets one copy however many keys reach it.
+    pub more_keys: Vec<String>,
+    /// Keep the message, durably, and route it this much later.
+    pub delay_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settle {
+    /// Refused unless it is unacknowledged on the channel. A cumulative 0 means all of them.
+    pub tag: u64,
+    pub cumulative: bool,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Ack,
+    Requeue,
+    /// Dead-letter it if the queue says where, otherwise drop it.
+    Reject,
+}
+
+#[derive(Debug)]
+pub enum TransactionStep {
+    Publish(Publish),
+    Settle(ChannelId, Settle),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Declaration {
+    /// An existing queue must be equivalent.
+    Exact,
+    /// Any existing queue of that name will do.
+    IfMissing,
+    /// The front-end made the name up, so it may start with `amq.`.
+    Generated,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BindOptions {
+    /// If the binding is new, and on the topic exchange, give the queue the retained set.
+    pub send_retained: bool,
+    /// Remove the queue's other bindings.
+    pub replace: bool,
+}
+
+#[derive(Debug)]
+pub struct Consume {
+    pub consumer: ConsumerId,
+    pub queue: QueueName,
+    pub auto_ack: bool,
+    pub exclusive: bool,
+    /// Consumers of a lower priority are served only while these have no room.
+    pub priority: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrefetchScope {
+    /// Each consumer that starts on the channel from now on.
+    NewConsumers,
+    /// Those, and each that it has already.
+    EveryConsumer,
+    /// All of the channel's consumers together.
+    Channel,
+}

@@ -1,0 +1,136 @@
+//! A queue's optional behaviour, read from the same arguments on every protocol.
+
+use minicbor::{Decode, Encode};
+
+use super::{Refusal, RefusalKind};
+use crate::{Table, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[cbor(map)]
+#[rustfmt::skip]
+pub struct QueueSettings {
+    #[n(0)] pub message_ttl_ms: Option<u64>,
+    /// The queue goes after this long unused.
+    #[n(1)] pub expires_ms: Option<u64>,
+    #[n(2)] pub max_length: Option<u64>,
+    #[n(3)] pub max_length_bytes: Option<u64>,
+    #[n(4)] pub overflow: Option<Overflow>,
+    #[n(5)] pub dead_letter_exchange: Option<String>,
+    #[n(6)] pub dead_letter_key: Option<String>,
+    /// How often a message may come back before it is dead-lettered.
+    #[n(7)] pub delivery_limit: Option<u64>,
+    #[n(8)] pub max_priority: u8,
+    #[n(9)] pub single_active_consumer: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+#[rustfmt::skip]
+pub enum Overflow {
+    #[default]
+    #[n(0)] DropHead,
+    #[n(1)] RejectPublish,
+    #[n(2)] RejectPublishAndDeadLetter,
+}
+
+impl QueueSettings {
+    /// Reads `x-message-ttl` and its kin, and ignores arguments that it does not know.
+    pub fn from_arguments(arguments: &Table) -> Result<Self, Refusal> {
+        let mut settings = Self::default();
+        for (name, value) in arguments {
+            settings.set(name, value).map_err(|expected| invalid(name, value, expected))?;
+        }
+        settings.checked()
+    }
+
+    /// The same, for a protocol whose headers are all text.
+    pub fn from_text<'a>(
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Refusal> {
+        let mut settings = Self::default();
+        for (name, text) in headers {
+            let typed = text.parse().map(Value::Integer).or(text.parse().map(Value::Bool));
+            if !typed.is_ok_and(|value| settings.set(name, &value).is_ok()) {
+                let value = Value::from(text);
+                settings.set(name, &value).map_err(|expected| invalid(name, &value, expected))?;
+            }
+        }
+        settings.checked()
+    }
+
+    /// On failure, says what the value should have been.
+    fn set(&mut self, name: &str, value: &Value) -> Result<(), &'static str> {
+        let integer = match *value {
+            Value::Integer(integer) => Ok(integer),
+            _ => Err("a whole number"),
+        };
+        let count = integer.and_then(|integer| u64::try_from(integer).or(Err("0 or more")));
+        let text = match value {
+            Value::Text(text) if text.len() <= usize::from(u8::MAX) => Ok(text.as_str()),
+            _ => Err("text of at most 255 bytes"),
+        };
+        match name {
+            "x-message-ttl" => self.message_ttl_ms = Some(count?),
+            "x-expires" if count == Ok(0) => return Err("1 or more"),
+            "x-expires" => self.expires_ms = Some(count?),
+            "x-max-length" => self.max_length = Some(count?),
+            "x-max-length-bytes" => self.max_length_bytes = Some(count?),
+            "x-dead-letter-exchange" => self.dead_letter_exchange = Some(text?.to_owned()),
+            "x-dead-letter-routing-key" => self.dead_letter_key = Some(text?.to_owned()),
+            // A negative limit is RabbitMQ's way to ask for none.
+            "x-delivery-limit" => self.delivery_limit = u64::try_from(integer?).ok(),
+            "x-max-priority" => self.max_priority = count?.try_into().or(Err("at most 255"))?,
+            "x-single-active-consumer" => match value {
+                Value::Bool(single) => self.single_active_consumer = *single,
+                _ => return Err("true or false"),
+            },
+            "x-overflow" => {
+                self.overflow = Some(match text {
+                    Ok("drop-head") => Overflow::DropHead,
+                    Ok("reject-publish") => Overflow::RejectPublish,
+                    Ok("reject-publish-dlx") => Overflow::RejectPublishAndDeadLetter,
+                    _ => return Err("drop-head, reject-publish or reject-publish-dlx"),
+                });
+            }
+            "x-queue-type" if !matches!(text, Ok("classic" | "quorum")) => {
+                return Err("classic or quorum");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn checked(self) -> Result<Self, Refusal> {
+        if self.dead_letter_key.is_some() && self.dead_letter_exchange.is_none() {
+            return Err(RefusalKind::PreconditionFailed
+                .because("invalid arg 'x-dead-letter-routing-key': needs x-dead-letter-exchange"));
+        }
+        Ok(self)
+    }
+
+    /// The first argument in which the two differ. An explicit default equals an omitted one.
+    pub(crate) fn difference(&self, other: &Self) -> Option<&'static str> {
+        [
+            ("x-message-ttl", self.message_ttl_ms == other.message_ttl_ms),
+            ("x-expires", self.expires_ms == other.expires_ms),
+            ("x-max-length", self.max_length == other.max_length),
+            ("x-max-length-bytes", self.max_length_bytes == other.max_length_bytes),
+            ("x-overflow", self.overflow.unwrap_or_default() == other.overflow.unwrap_or_default()),
+            ("x-dead-letter-exchange", self.dead_letter_exchange == other.dead_letter_exchange),
+            ("x-dead-letter-routing-key", self.dead_letter_key == other.dead_letter_key),
+            ("x-delivery-limit", self.delivery_limit == other.delivery_limit),
+            ("x-max-priority", self.max_priority == other.max_priority),
+            (
+                "x-single-active-consumer",
+                self.single_active_consumer == other.single_active_consumer,
+            ),
+        ]
+        .into_iter()
+        .find_map(|(name, same)| (!same).then_some(name))
+    }
+}
+
+fn invalid(name: &str, value: &Value, expected: &str) -> Refusal {
+    RefusalKind::PreconditionFailed
+        .because(format!("invalid arg '{name}': expected {expected}, got {value:?}"))
+}

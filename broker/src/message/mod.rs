@@ -1,0 +1,162 @@
+//! A published message, in the one form that it has in memory and in the journal.
+//!
+//! It keeps the publisher's key, property bytes and body as they came, in one allocation of its
+//! own, so it pins no read buffer and every queue that holds it shares it.
+
+mod properties;
+mod spelling;
+mod value;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use properties::{Address, Dialect, Dialects, Properties};
+pub use spelling::Spelling;
+use troika_storage::Body;
+pub use value::{Table, Value};
+
+/// The exchange on which MQTT and STOMP topics live.
+pub const TOPIC_EXCHANGE: &str = "amq.topic";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Qos {
+    AtMostOnce = 0,
+    /// What a message from any protocol but MQTT counts as.
+    #[default]
+    AtLeastOnce = 1,
+    ExactlyOnce = 2,
+}
+
+impl Qos {
+    pub fn from_level(level: u8) -> Option<Self> {
+        [Self::AtMostOnce, Self::AtLeastOnce, Self::ExactlyOnce].get(usize::from(level)).copied()
+    }
+
+    pub(crate) fn from_low_bits(bits: u8) -> Self {
+        Self::from_level(bits & 0b11).unwrap_or(Self::ExactlyOnce)
+    }
+}
+
+/// Everything in a message but its body.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope<'a> {
+    /// The [`Dialect::id`] of the protocol that wrote `properties`.
+    pub origin: u8,
+    /// At most 255 bytes. Empty for the default exchange, where the key is a queue's name.
+    pub exchange: &'a [u8],
+    /// UTF-8, spelled as `spelling` says. A queue's name is always [`Spelling::Dots`]: literal.
+    pub key: &'a [u8],
+    pub spelling: Spelling,
+    pub qos: Qos,
+    /// Counts only on [`TOPIC_EXCHANGE`].
+    pub retain: bool,
+    pub priority: u8,
+    /// How long the message may wait in a queue.
+    pub time_to_live_ms: Option<u64>,
+    pub properties: &'a [u8],
+}
+
+/// Layout: origin, flags, priority, exchange length, key length (u32), properties length (u32),
+/// the time to live (u64) if flagged, then exchange, key, properties and body.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Message(Body);
+
+const FIXED_BYTES: usize = 12;
+const RETAIN: u8 = 1 << 2;
+const SLASHES: u8 = 1 << 3;
+const EXPIRES: u8 = 1 << 4;
+
+impl Message {
+    #[inline]
+    pub fn new(envelope: &Envelope<'_>, body: &[u8]) -> Self {
+        let Envelope { exchange, key, properties, .. } = *envelope;
+        let flag = |set: bool, bit: u8| if set { bit } else { 0 };
+        let mut fixed = [0; FIXED_BYTES];
+        fixed[0] = envelope.origin;
+        fixed[1] = envelope.qos as u8
+            | flag(envelope.retain, RETAIN)
+            | flag(envelope.spelling == Spelling::Slashes, SLASHES)
+            | flag(envelope.time_to_live_ms.is_some(), EXPIRES);
+        fixed[2] = envelope.priority;
+        fixed[3] = u8::try_from(exchange.len()).expect("front-ends bound exchange names");
+        fixed[4..8].copy_from_slice(&(key.len() as u32).to_le_bytes());
+        fixed[8..].copy_from_slice(&(properties.len() as u32).to_le_bytes());
+        let time_to_live = envelope.time_to_live_ms.map(u64::to_le_bytes);
+        let time_to_live = time_to_live.as_ref().map_or(&[][..], |bytes| bytes);
+
+        let parts = [&fixed[..], time_to_live, exchange, key, properties, body];
+        let len = parts.iter().map(|part| part.len()).sum();
+        let mut bytes: Body = std::iter::repeat_n(0, len).collect();
+        let mut rest = Arc::get_mut(&mut bytes).expect("not shared yet");
+        for part in parts {
+            let (target, after) = rest.split_at_mut(part.len());
+            target.copy_from_slice(part);
+            rest = after;
+        }
+        Self(bytes)
+    }
+
+    /// The envelope and the body.
+    #[inline(always)]
+    pub fn parts(&self) -> (Envelope<'_>, &[u8]) {
+        let (fixed, mut rest) = self.0.split_first_chunk::<FIXED_BYTES>().expect("made by `new`");
+        let [origin, flags, priority, exchange_len, k0, k1, k2, k3, p0, p1, p2, p3] = *fixed;
+        let mut time_to_live_ms = None;
+        if flags & EXPIRES != 0 {
+            let (bytes, after) = rest.split_first_chunk().expect("made by `new`");
+            (time_to_live_ms, rest) = (Some(u64::from_le_bytes(*bytes)), after);
+        }
+        let (exchange, rest) = rest.split_at(exchange_len.into());
+        let (key, rest) = rest.split_at(u32::from_le_bytes([k0, k1, k2, k3]) as usize);
+        let (properties, body) = rest.split_at(u32::from_le_bytes([p0, p1, p2, p3]) as usize);
+        let envelope = Envelope {
+            origin,
+            exchange,
+            key,
+            spelling: if flags & SLASHES == 0 { Spelling::Dots } else { Spelling::Slashes },
+            qos: Qos::from_low_bits(flags),
+            retain: flags & RETAIN != 0,
+            priority,
+            time_to_live_ms,
+            properties,
+        };
+        (envelope, body)
+    }
+
+    #[inline(always)]
+    pub fn envelope(&self) -> Envelope<'_> {
+        self.parts().0
+    }
+
+    #[inline]
+    pub fn body(&self) -> &[u8] {
+        self.parts().1
+    }
+
+    #[inline]
+    pub(crate) fn qos(&self) -> Qos {
+        Qos::from_low_bits(self.0[1])
+    }
+
+    /// Its size in memory and in the journal.
+    #[inline]
+    pub fn size_bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn from_stored(bytes: Body) -> Self {
+        Self(bytes)
+    }
+
+    pub(crate) fn as_stored(&self) -> &Body {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (envelope, body) = self.parts();
+        let (exchange, key) = (envelope.exchange.escape_ascii(), envelope.key.escape_ascii());
+        write!(formatter, "Message({exchange}, {key}, {} bytes)", body.len())
+    }
+}

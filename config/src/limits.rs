@@ -1,0 +1,46 @@
+//! What one client, or all of them together, may ask of the broker.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Limits {
+    /// The largest body.
+    pub message_bytes: usize,
+    /// The largest frame from a client that has not logged in.
+    pub bytes_before_login: usize,
+    pub login_seconds: u64,
+    /// Headers or user properties on one message.
+    pub headers: usize,
+    /// Levels in a topic or a pattern.
+    pub topic_depth: usize,
+    /// Subscriptions and consumers on one connection or session.
+    pub subscriptions: usize,
+    /// AMQP channels on one connection.
+    pub channels: u16,
+    /// What the open transactions of one connection may hold.
+    pub transaction_bytes: usize,
+    pub connections: usize,
+    /// Publishers are held back above this. Unset, it follows the machine or the container.
+    pub memory_bytes: Option<u64>,
+    /// As free space nears this, publishers are held back, those of the largest backlogs first.
+    pub free_disk_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 128 << 20,
+            bytes_before_login: 256 << 10,
+            login_seconds: 10,
+            headers: 1_000,
+            topic_depth: 128,
+            subscriptions: 100_000,
+            channels: 2_047,
+            transaction_bytes: 256 << 20,
+            connections: 1_000_000,
+            memory_bytes: None,
+            free_disk_bytes: 128 << 20,
+        }
+    }
+}

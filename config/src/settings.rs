@@ -1,0 +1,42 @@
+//! Every setting, with its default.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Limits;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Settings {
+    pub data_dir: PathBuf,
+    pub default_vhost: String,
+    pub limits: Limits,
+    pub mqtt: MqttSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            data_dir: "data".into(),
+            default_vhost: "/".into(),
+            limits: Limits::default(),
+            mqtt: MqttSettings::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default)]
+pub struct MqttSettings {
+    /// QoS 1 and 2 deliveries that one client may leave unacknowledged.
+    pub max_inflight: u16,
+    /// How long after a restart a client has to return before its will is published.
+    pub will_grace_seconds: u64,
+}
+
+impl Default for MqttSettings {
+    fn default() -> Self {
+        Self { max_inflight: 1_024, will_grace_seconds: 30 }
+    }
+}

@@ -1,0 +1,124 @@
+//! A front-end's only contact with the world.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::ops::Range;
+use std::time::Duration;
+
+use troika_broker::{
+    Broker, ChannelId, Command, Credentials, Identity, Message, Peer, Properties, Request,
+};
+use troika_config::Settings;
+
+use crate::output::Output;
+
+pub struct Link<Reply> {
+    pub(crate) broker: Broker,
+    pub(crate) peer: Peer,
+    protocol: &'static str,
+    client_name: Option<Box<str>>,
+    pub(crate) requests: VecDeque<Request>,
+    pub(crate) replies: VecDeque<Reply>,
+    pub(crate) output: Output,
+    pub(crate) login: Option<Box<(Credentials, Reply)>>,
+    pub(crate) identity: Option<Identity>,
+    pub(crate) max_silence: Option<Duration>,
+    pub(crate) heartbeat_interval: Option<Duration>,
+    pub(crate) closing: bool,
+}
+
+impl<Reply> Link<Reply> {
+    pub(crate) fn new(broker: Broker, peer: Peer, protocol: &'static str) -> Self {
+        Self {
+            broker,
+            peer,
+            protocol,
+            client_name: None,
+            requests: VecDeque::new(),
+            replies: VecDeque::new(),
+            output: Output::default(),
+            login: None,
+            identity: None,
+            max_silence: None,
+            heartbeat_interval: None,
+            closing: false,
+        }
+    }
+
+    /// Sends a command that needs no reply. While the connection's publishes are held back, a
+    /// `Settle` or `Progress` sent this way still goes through.
+    #[inline]
+    pub fn send(&mut self, channel: ChannelId, command: Command) {
+        self.requests.push_back(Request { channel, wants_reply: false, command });
+    }
+
+    /// Sends a command. `reply` comes back with its result.
+    #[inline]
+    pub fn ask(&mut self, channel: ChannelId, command: Command, reply: Reply) {
+        self.requests.push_back(Request { channel, wants_reply: true, command });
+        self.replies.push_back(reply);
+    }
+
+    /// Checks a login. Nothing more is decoded until `reply` has come back with the result.
+    pub fn log_in(&mut self, credentials: Credentials, reply: Reply) {
+        self.login = Some(Box::new((credentials, reply)));
+    }
+
+    /// Who logged in, once someone has.
+    pub fn identity(&self) -> Option<&Identity> {
+        self.identity.as_ref()
+    }
+
+    /// Where to append bytes for the client.
+    #[inline]
+    pub fn output(&mut self) -> &mut Vec<u8> {
+        self.output.buffer()
+    }
+
+    /// Appends `range` of the message's body to the output. A long one is shared, not copied.
+    #[inline]
+    pub fn write_body(&mut self, message: &Message, range: Range<usize>) {
+        self.output.append_body(message, range);
+    }
+
+    /// The properties of a message from any protocol.
+    pub fn properties(&self, message: &Message) -> Properties {
+        self.broker.dialects().properties(message)
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        self.broker.settings()
+    }
+
+    /// Ends the connection after `max_silence` without input, and asks for a heartbeat after
+    /// `interval` without output.
+    pub fn set_heartbeats(&mut self, max_silence: Option<Duration>, interval: Option<Duration>) {
+        (self.max_silence, self.heartbeat_interval) = (max_silence, interval);
+    }
+
+    /// Names the client in the log from now on.
+    pub fn set_client_name(&mut self, name: &str) {
+        self.client_name = Some(name.into());
+    }
+
+    /// Logs what the client did wrong. `cause` must have the client's own text escaped.
+    pub fn warn(&self, cause: impl Display) {
+        let (protocol, client) = (self.protocol, self.client_name.as_deref());
+        tracing::warn!(protocol, peer = %self.peer.address, client, "{cause}");
+    }
+
+    /// Counts a message that this protocol cannot express as it is.
+    pub fn count_inexpressible(&self, cause: impl Display) {
+        let count = self.broker.count_inexpressible();
+        if count.is_power_of_two() {
+            self.warn(format_args!("{cause} ({count} such deliveries so far)"));
+        }
+    }
+
+    /// Decodes nothing more. Commands already sent take effect, their replies and the deliveries
+    /// ahead of them are written, and then the socket is closed.
+    pub fn close(&mut self) {
+        self.closing = true;
+    }
+}
