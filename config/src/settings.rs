@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Limits;
+use crate::{Limits, Policy};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default)]
@@ -13,6 +13,7 @@ pub struct Settings {
     pub default_vhost: String,
     pub limits: Limits,
     pub mqtt: MqttSettings,
+    pub policies: Vec<Policy>,
 }
 
 impl Default for Settings {
@@ -22,6 +23,7 @@ impl Default for Settings {
             default_vhost: "/".into(),
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
+            policies: Vec::new(),
         }
     }
 }
@@ -33,10 +35,12 @@ pub struct MqttSettings {
     pub max_inflight: u16,
     /// How long after a restart a client has to return before its will is published.
     pub will_grace_seconds: u64,
+    /// How often the `$SYS` topics are brought up to date.
+    pub sys_interval_seconds: u64,
 }
 
 impl Default for MqttSettings {
     fn default() -> Self {
-        Self { max_inflight: 1_024, will_grace_seconds: 30 }
+        Self { max_inflight: 1_024, will_grace_seconds: 30, sys_interval_seconds: 10 }
     }
 }

@@ -205,6 +205,8 @@ pub struct Consume {
     pub exclusive: bool,
     /// Consumers of a lower priority are served only while these have no room.
     pub priority: i32,
+    /// An SQL condition on properties: other messages stay in the queue, for other consumers.
+    pub selector: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

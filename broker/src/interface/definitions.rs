@@ -76,6 +76,8 @@ pub struct BindingDefinition {
     /// Spelled with dots.
     pub key: String,
     pub arguments: Table,
+    /// An SQL condition on properties, which a message must meet to pass.
+    pub selector: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
