@@ -1,1 +1,3 @@
 //! Where Troika is the client.
+
+pub mod bench;

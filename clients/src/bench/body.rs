@@ -1,0 +1,100 @@
+//! Message bodies: a stamp, then random filler that the stamp determines, so a subscriber can check every byte.
+
+use anyhow::{Result, bail, ensure};
+
+pub const STAMP_BYTES: usize = 20;
+/// Filler repeats only after this much, which is more than the default window of LZ4, zlib or zstd.
+const POOL_BYTES: u64 = 4 * 1024 * 1024;
+/// Fixed, so that a drain can check what another process filled.
+const POOL_SEED: u64 = 0x7472_6f69_6b61;
+/// Sets publishers far apart in the pool: the golden section of its size, made odd.
+const PUBLISHER_SPACING_BYTES: u64 = 2_592_223;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    /// Counted over all groups, so that a message that strays into another group is noticed.
+    pub publisher: u32,
+    pub sequence: u64,
+    /// Since the start of the run.
+    pub sent_ns: u64,
+}
+
+pub struct Bodies {
+    pool: Vec<u8>,
+    filler_bytes: usize,
+}
+
+impl Bodies {
+    pub fn new(body_bytes: usize) -> Self {
+        let filler_bytes = body_bytes - STAMP_BYTES;
+        let mut pool = vec![0; POOL_BYTES as usize + filler_bytes];
+        fastrand::Rng::with_seed(POOL_SEED).fill(&mut pool);
+        Self { pool, filler_bytes }
+    }
+
+    pub fn write(&self, stamp: Stamp, out: &mut Vec<u8>) {
+        out.extend_from_slice(&stamp.publisher.to_le_bytes());
+        out.extend_from_slice(&stamp.sequence.to_le_bytes());
+        out.extend_from_slice(&stamp.sent_ns.to_le_bytes());
+        out.extend_from_slice(self.filler(stamp));
+    }
+
+    /// The stamp of a body that is just as [`write`](Self::write) made it.
+    #[inline]
+    pub fn check(&self, body: &[u8]) -> Result<Stamp> {
+        let Some((stamp, filler)) =
+            split_stamp(body).filter(|(_, filler)| filler.len() == self.filler_bytes)
+        else {
+            bail!("a body has {} bytes instead of {}", body.len(), STAMP_BYTES + self.filler_bytes);
+        };
+        ensure!(
+            filler == self.filler(stamp),
+            "message {} of publisher {} is corrupt",
+            stamp.sequence,
+            stamp.publisher
+        );
+        Ok(stamp)
+    }
+
+    fn filler(&self, stamp: Stamp) -> &[u8] {
+        let first = u64::from(stamp.publisher) * PUBLISHER_SPACING_BYTES;
+        let offset =
+            first.wrapping_add(stamp.sequence.wrapping_mul(self.filler_bytes as u64)) % POOL_BYTES;
+        &self.pool[offset as usize..][..self.filler_bytes]
+    }
+}
+
+fn split_stamp(body: &[u8]) -> Option<(Stamp, &[u8])> {
+    let (publisher, rest) = body.split_first_chunk()?;
+    let (sequence, rest) = rest.split_first_chunk()?;
+    let (sent_ns, filler) = rest.split_first_chunk()?;
+    let stamp = Stamp {
+        publisher: u32::from_le_bytes(*publisher),
+        sequence: u64::from_le_bytes(*sequence),
+        sent_ns: u64::from_le_bytes(*sent_ns),
+    };
+    Some((stamp, filler))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_checks_out_only_if_it_is_unchanged() {
+        let stamp = Stamp { publisher: u32::MAX, sequence: u64::MAX, sent_ns: 5 };
+        let (bodies, mut body) = (Bodies::new(100), Vec::new());
+        bodies.write(stamp, &mut body);
+        assert_eq!(Bodies::new(100).check(&body).unwrap(), stamp);
+        for length in 0..body.len() {
+            assert!(
+                bodies.check(&body[..length]).unwrap_err().to_string().contains("instead of 100")
+            );
+        }
+        for position in STAMP_BYTES..body.len() {
+            let mut damaged = body.clone();
+            damaged[position] ^= 1;
+            assert!(bodies.check(&damaged).unwrap_err().to_string().contains("corrupt"));
+        }
+    }
+}

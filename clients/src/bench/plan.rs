@@ -1,0 +1,149 @@
+//! A workload with the command line's overrides applied and checked.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::args::{Args, MqttVersion, Target};
+use super::workload::{Kind, Protocol, Shape, Workload};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Publish and consume for a set time.
+    Timed,
+    /// Only publish, this many messages in each group.
+    Fill(u64),
+    /// Only consume, this many messages at each subscriber.
+    Drain(u64),
+}
+
+pub struct Plan {
+    pub workload: Workload,
+    pub shape: Shape,
+    pub mode: Mode,
+    pub name: String,
+    pub target: Target,
+    pub mqtt_version: MqttVersion,
+    pub warm_up: Duration,
+    pub duration: Duration,
+    pub timeout: Duration,
+}
+
+impl Plan {
+    pub fn new(args: &Args) -> Result<Self> {
+        let (workload, given) = (args.workload, &args.overrides);
+        let own = workload.shape;
+        let shape = Shape {
+            groups: given.groups.unwrap_or(own.groups),
+            publishers: given.publishers.unwrap_or(own.publishers),
+            subscribers: given.subscribers.unwrap_or(own.subscribers),
+            window: if workload.qos == 0 { 0 } else { given.window.unwrap_or(own.window) },
+            ahead: given.ahead.unwrap_or(own.ahead),
+            prefetch: given.prefetch.unwrap_or(own.prefetch),
+            topics: given.topics.unwrap_or(own.topics),
+            body_bytes: given.body_bytes.unwrap_or(own.body_bytes),
+        };
+        let mode = args.fill.map(Mode::Fill).or(args.drain.map(Mode::Drain)).unwrap_or(Mode::Timed);
+        if mode != Mode::Timed {
+            ensure!(
+                workload.kind == Kind::Throughput && workload.qos > 0,
+                "--fill and --drain need a workload that stores and confirms in bulk, such as amqp-durable or mqtt-q1"
+            );
+            ensure!(
+                workload.consume_over != Protocol::Stomp || shape.subscribers == 1,
+                "several STOMP subscribers share a topic, which keeps no backlog: use --groups for several queues"
+            );
+        }
+        let name = args.name.clone().unwrap_or_else(|| match mode {
+            Mode::Timed => format!("b{:06x}", fastrand::u32(..1 << 24)),
+            Mode::Fill(_) | Mode::Drain(_) => "bench-backlog".into(),
+        });
+        Ok(Self {
+            workload,
+            shape,
+            mode,
+            name,
+            target: args.target.clone(),
+            mqtt_version: given.mqtt_version,
+            warm_up: given.warm_up,
+            duration: given.duration,
+            timeout: given.timeout,
+        })
+    }
+
+    /// Whether messages go to a topic that each subscriber subscribes to, rather than straight to the group's queue.
+    pub fn uses_topics(&self) -> bool {
+        self.workload.publish_over == Protocol::Mqtt || self.shape.subscribers > 1
+    }
+
+    /// How many of a backlog's `messages` come from one publisher.
+    pub fn share(&self, messages: u64, publisher: u32) -> u64 {
+        let publishers = u64::from(self.shape.publishers);
+        messages / publishers + u64::from(u64::from(publisher) < messages % publishers)
+    }
+
+    pub fn addresses(&self, protocol: Protocol) -> Result<Vec<SocketAddr>> {
+        let address = match protocol {
+            Protocol::Mqtt => self.target.mqtt.as_deref().unwrap_or("127.0.0.1:1883"),
+            Protocol::Amqp => self.target.amqp.as_deref().unwrap_or("127.0.0.1:5672"),
+            Protocol::Stomp => self.target.stomp.as_deref().unwrap_or("127.0.0.1:61613"),
+        };
+        Ok(address
+            .to_socket_addrs()
+            .with_context(|| format!("bad {protocol} address {address:?}"))?
+            .collect())
+    }
+
+    pub fn user(&self) -> &str {
+        self.target.user.as_deref().unwrap_or("guest")
+    }
+
+    pub fn password(&self) -> &str {
+        self.target.password.as_deref().unwrap_or("guest")
+    }
+
+    pub fn vhost(&self) -> &str {
+        self.target.vhost.as_deref().unwrap_or("/")
+    }
+
+    #[cfg(test)]
+    pub fn parse(command_line: &str) -> Result<Self> {
+        use clap::{Args as _, FromArgMatches};
+        let command = Args::augment_args(clap::Command::new("bench").no_binary_name(true));
+        Self::new(&Args::from_arg_matches(&command.try_get_matches_from(command_line.split(' '))?)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_override_only_their_own_part_of_the_shape() {
+        let shape = Plan::parse("mqtt-q1 --window 7 --groups 3").unwrap().shape;
+        assert_eq!((shape.window, shape.groups, shape.publishers, shape.ahead), (7, 3, 10, 2_000));
+    }
+
+    #[test]
+    fn a_backlog_is_shared_out_whole() {
+        let plan = Plan::parse("mqtt-q1 --publishers 3").unwrap();
+        assert_eq!([0, 1, 2].map(|publisher| plan.share(11, publisher)), [4, 4, 3]);
+    }
+
+    #[test]
+    fn impossible_runs_are_refused_with_the_reason() {
+        for (command_line, reason) in [
+            ("mqtt-q0 --fill 5", "stores and confirms"),
+            ("stomp-durable --drain 5 --subscribers 2", "keeps no backlog"),
+            ("mqtt-q0 --body-bytes 19", "not in 20.."),
+            ("mqtt-q0 --duration 0", "more than 0"),
+            ("mqtt-q0 --warm-up NaN", "number of seconds"),
+            ("mqtt-q0 --name a/#", "letters, digits"),
+            ("stomp-durable --user a\nb", "control characters"),
+        ] {
+            let error = Plan::parse(command_line).err().expect(command_line).to_string();
+            assert!(error.contains(reason), "{command_line}: {error}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! One subscriber's check that it gets each publisher's messages 0, 1, 2 … with none missing, doubled or out of turn.
+
+use anyhow::{Error, Result, anyhow, ensure};
+
+pub struct SequenceChecker {
+    first_publisher: u32,
+    /// The sequence number due from each publisher of the group.
+    due: Vec<u64>,
+}
+
+impl SequenceChecker {
+    pub fn new(first_publisher: u32, publishers: u32) -> Self {
+        Self { first_publisher, due: vec![0; publishers as usize] }
+    }
+
+    #[inline]
+    pub fn accept(&mut self, publisher: u32, sequence: u64) -> Result<()> {
+        match self.due.get_mut(publisher.wrapping_sub(self.first_publisher) as usize) {
+            Some(due) if *due == sequence => {
+                *due += 1;
+                Ok(())
+            }
+            due => Err(fault(publisher, sequence, due.copied())),
+        }
+    }
+
+    /// Checks that exactly what each publisher `sent` has come, which no later message can show for the last ones.
+    pub fn finish(&self, sent: impl IntoIterator<Item = u64>) -> Result<()> {
+        for ((publisher, &due), sent) in (self.first_publisher..).zip(&self.due).zip(sent) {
+            ensure!(
+                due >= sent,
+                "loss: only {due} of the {sent} messages of publisher {publisher} came"
+            );
+            ensure!(
+                due == sent,
+                "surplus: {due} messages of publisher {publisher} came, not {sent}"
+            );
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn fault(publisher: u32, sequence: u64, due: Option<u64>) -> Error {
+    let Some(due) = due else {
+        return anyhow!("stray: a message came from publisher {publisher}, of another group");
+    };
+    let kind = if sequence < due { "duplicate" } else { "gap or reordering" };
+    anyhow!("{kind}: message {sequence} of publisher {publisher} came when {due} was due")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: u32 = 10;
+
+    fn check(deliveries: &[(u32, u64)], sent: &[u64]) -> Result<(), String> {
+        let mut checker = SequenceChecker::new(FIRST, sent.len() as u32);
+        let accepted = deliveries
+            .iter()
+            .try_for_each(|&(publisher, sequence)| checker.accept(publisher, sequence));
+        accepted
+            .and_then(|()| checker.finish(sent.iter().copied()))
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        for (deliveries, name) in [
+            (&[(FIRST, 0), (FIRST, 0)][..], "duplicate"),
+            (&[(FIRST, 1), (FIRST, 0)], "gap or reordering"),
+            (&[(FIRST, 0)], "loss"),
+            (&[(FIRST, 0), (FIRST, 1), (FIRST, 2)], "surplus"),
+            (&[(FIRST - 1, 0)], "stray"),
+            (&[(FIRST + 1, 0)], "stray"),
+        ] {
+            assert!(check(deliveries, &[2]).unwrap_err().starts_with(name), "{deliveries:?}");
+        }
+    }
+
+    #[test]
+    fn any_interleaving_passes_and_any_one_fault_fails() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut sent = vec![0; random.usize(1..5)];
+            let mut clean = Vec::new();
+            for _ in 0..random.usize(1..60) {
+                let publisher = random.usize(..sent.len());
+                clean.push((FIRST + publisher as u32, sent[publisher]));
+                sent[publisher] += 1;
+            }
+            assert_eq!(check(&clean, &sent), Ok(()), "seed {seed}");
+
+            let victim = random.usize(..clean.len());
+            let (mut dropped, mut doubled, mut swapped) =
+                (clean.clone(), clean.clone(), clean.clone());
+            dropped.remove(victim);
+            assert!(check(&dropped, &sent).is_err(), "seed {seed}");
+            doubled.insert(random.usize(..=clean.len()), clean[victim]);
+            assert!(check(&doubled, &sent).is_err(), "seed {seed}");
+            if let Some(earlier) =
+                clean[..victim].iter().rposition(|delivery| delivery.0 == clean[victim].0)
+            {
+                swapped.swap(earlier, victim);
+                assert!(check(&swapped, &sent).is_err(), "seed {seed}");
+            }
+        }
+    }
+}
