@@ -1,9 +1,14 @@
 //! Troika's settings: their types and defaults, and how they are read.
 
 mod limits;
+mod listen;
 mod policy;
 mod settings;
+mod sources;
+mod validate;
 
 pub use limits::Limits;
+pub use listen::{Address, Addresses, Listen};
 pub use policy::{Policy, PolicyTarget, PolicyValue};
-pub use settings::{MqttSettings, Settings};
+pub use settings::{LogLevel, MqttSettings, Settings};
+pub use sources::{Error, Flags, ListenFlags, Loaded, load};

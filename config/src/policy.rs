@@ -4,7 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// What a policy's definition may hold.
+pub(crate) const DEFINITION_KEYS: [&str; 8] = [
+    "dead-letter-exchange",
+    "dead-letter-routing-key",
+    "delivery-limit",
+    "expires",
+    "max-length",
+    "max-length-bytes",
+    "message-ttl",
+    "overflow",
+];
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Policy {
     /// A regular expression, looked for in the queue's name or the session's client id.
     pub pattern: String,
@@ -33,7 +46,7 @@ pub enum PolicyTarget {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "expected a whole number or text")]
 pub enum PolicyValue {
     Number(i64),
     Text(String),

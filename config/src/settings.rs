@@ -4,13 +4,18 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Policy};
+use crate::{Limits, Listen, Policy};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub data_dir: PathBuf,
     pub default_vhost: String,
+    /// The administrator to create if there is no user yet. It turns `guest` off.
+    pub default_user: Option<String>,
+    pub default_pass: Option<String>,
+    pub log_level: LogLevel,
+    pub listen: Listen,
     pub limits: Limits,
     pub mqtt: MqttSettings,
     pub policies: Vec<Policy>,
@@ -21,6 +26,10 @@ impl Default for Settings {
         Self {
             data_dir: "data".into(),
             default_vhost: "/".into(),
+            default_user: None,
+            default_pass: None,
+            log_level: LogLevel::Info,
+            listen: Listen::default(),
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
             policies: Vec::new(),
@@ -28,8 +37,17 @@ impl Default for Settings {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct MqttSettings {
     /// QoS 1 and 2 deliveries that one client may leave unacknowledged.
     pub max_inflight: u16,

@@ -1,0 +1,42 @@
+//! The names of the settings, and help with a misspelt one.
+
+use serde_json::Value;
+
+use crate::Settings;
+
+/// Every setting's dotted key, such as `limits.headers`. A list counts as one setting.
+pub(super) fn known() -> Vec<String> {
+    // JSON, because TOML has no way to write a setting that is unset.
+    let defaults = serde_json::to_value(Settings::default()).expect("settings to be plain data");
+    leaves(&defaults, "")
+}
+
+fn leaves(value: &Value, key: &str) -> Vec<String> {
+    let Value::Object(fields) = value else { return vec![key.into()] };
+    let dot = if key.is_empty() { "" } else { "." };
+    fields.iter().flat_map(|(name, value)| leaves(value, &format!("{key}{dot}{name}"))).collect()
+}
+
+pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let likeness = |other: &str| strsim::sorensen_dice(&word.to_lowercase(), &other.to_lowercase());
+    let best = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    best.unwrap_or_default()
+}
+
+/// The error as one line. In place of serde's list of all that it expected, it names one key.
+pub(super) fn explain(error: &toml::de::Error) -> String {
+    let message = error.message();
+    let unknown = message.strip_prefix("unknown field `");
+    let Some((key, expected)) = unknown.and_then(|rest| rest.rsplit_once("`, expected ")) else {
+        return message.replace('\n', "; ");
+    };
+    let home = known().into_iter().find_map(|known| match known.rsplit_once('.') {
+        Some((table, name)) => (name == key).then(|| format!("under [{table}]")),
+        None => (known == key).then(|| "above the first table".into()),
+    });
+    let nearest = nearest(key, expected.split('`').skip(1).step_by(2));
+    match home {
+        Some(home) => format!("unknown key {key:?} here; it belongs {home}"),
+        None => format!("unknown key {key:?}; the nearest known is {nearest:?}"),
+    }
+}

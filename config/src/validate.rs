@@ -1,0 +1,84 @@
+//! Values of the right type with which the broker could not work.
+
+use crate::Settings;
+use crate::policy::DEFINITION_KEYS;
+use crate::sources::keys::nearest;
+
+/// AMQP's smallest frame, and room for any ordinary login.
+const LEAST_BYTES_BEFORE_LOGIN: u64 = 4_096;
+/// Below this an idle broker would hold its publishers back.
+const LEAST_MEMORY_BYTES: u64 = 32 << 20;
+/// Users and virtual hosts travel in AMQP's short strings.
+const MAX_NAME_BYTES: usize = 255;
+
+impl Settings {
+    /// Checks each setting by itself.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        self.validate_numbers()?;
+        self.validate_names()?;
+        let mut keys = self.policies.iter().flat_map(|policy| policy.definition.keys());
+        match keys.find(|key| !DEFINITION_KEYS.contains(&key.as_str())) {
+            Some(key) => Err(format!(
+                "unknown key {key:?} in a policy's definition; the nearest known is {:?}",
+                nearest(key, DEFINITION_KEYS)
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn validate_numbers(&self) -> Result<(), String> {
+        let Self { limits, mqtt, .. } = self;
+        let floors = [
+            ("limits.message_bytes", limits.message_bytes as u64, 1),
+            (
+                "limits.bytes_before_login",
+                limits.bytes_before_login as u64,
+                LEAST_BYTES_BEFORE_LOGIN,
+            ),
+            ("limits.login_seconds", limits.login_seconds, 1),
+            ("limits.headers", limits.headers as u64, 1),
+            ("limits.topic_depth", limits.topic_depth as u64, 1),
+            ("limits.subscriptions", limits.subscriptions as u64, 1),
+            ("limits.channels", limits.channels.into(), 1),
+            ("limits.transaction_bytes", limits.transaction_bytes as u64, 1),
+            ("limits.connections", limits.connections as u64, 1),
+            ("limits.memory_bytes", limits.memory_bytes.unwrap_or(u64::MAX), LEAST_MEMORY_BYTES),
+            ("mqtt.max_inflight", mqtt.max_inflight.into(), 1),
+            ("mqtt.sys_interval_seconds", mqtt.sys_interval_seconds, 1),
+        ];
+        if let Some((key, value, least)) = floors.iter().find(|(_, value, least)| value < least) {
+            return Err(format!("{key} must be at least {least}, not {value}"));
+        }
+        // Lengths are stored in 32 bits, and times are added to clocks.
+        let ceilings = [
+            ("limits.message_bytes", limits.message_bytes as u64, 1 << 30),
+            ("limits.transaction_bytes", limits.transaction_bytes as u64, 1 << 30),
+            ("limits.login_seconds", limits.login_seconds, u32::MAX.into()),
+            ("mqtt.will_grace_seconds", mqtt.will_grace_seconds, u32::MAX.into()),
+            ("mqtt.sys_interval_seconds", mqtt.sys_interval_seconds, u32::MAX.into()),
+        ];
+        match ceilings.iter().find(|(_, value, most)| value > most) {
+            Some((key, value, most)) => Err(format!("{key} must be at most {most}, not {value}")),
+            None => Ok(()),
+        }
+    }
+
+    fn validate_names(&self) -> Result<(), String> {
+        let names = [
+            ("default_vhost", Some(&self.default_vhost)),
+            ("default_user", self.default_user.as_ref()),
+        ];
+        for (key, name) in names {
+            if name.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME_BYTES) {
+                return Err(format!("{key} must have from 1 to {MAX_NAME_BYTES} bytes"));
+            }
+        }
+        if self.data_dir.as_os_str().is_empty() {
+            return Err("data_dir must not be empty".into());
+        }
+        if self.default_pass.as_deref() == Some("") {
+            return Err("default_pass must not be empty".into());
+        }
+        Ok(())
+    }
+}
