@@ -5,14 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use clap::Parser;
 use troika_clients::bench::{Args, Report, measure};
-
-#[derive(Parser)]
-struct CommandLine {
-    #[command(flatten)]
-    args: Args,
-}
 
 /// Turns a connection's n-th PUBLISH into the bytes that each subscriber gets.
 type Fault = fn(usize, Vec<u8>) -> Vec<u8>;
@@ -59,20 +52,18 @@ fn run(flags: &str, fault: Fault) -> Result<Report, String> {
             thread::spawn(move || relay(&stream?, &subscribers, fault));
         }
     });
-    let command_line =
-        format!("bench mqtt-q0 --mqtt {address} --body-bytes 40 --warm-up 0 {flags}");
-    measure(&CommandLine::parse_from(command_line.split(' ')).args)
-        .map_err(|error| format!("{error:#}"))
+    let command_line = format!("mqtt-q0 --mqtt {address} --body-bytes 40 --warm-up 0 {flags}");
+    measure(&Args::parse(&command_line).unwrap()).map_err(|error| format!("{error:#}"))
 }
 
 #[test]
 fn a_faithful_broker_passes() {
     let report =
-        run("--duration 0.5 --publishers 3 --subscribers 2 --ahead 50", |_, packet| packet)
+        run("--messages 500 --publishers 3 --subscribers 2 --ahead 50", |_, packet| packet)
             .unwrap();
     let latency = report.latency.unwrap();
     assert!(
-        report.count > 0 && 0.0 < latency.p50_us && latency.p50_us <= latency.max_us,
+        report.count == 1_000 && 0.0 < latency.p50_us && latency.p50_us <= latency.max_us,
         "{report}"
     );
 }

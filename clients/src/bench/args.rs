@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::value_parser;
+use clap::{Args as _, FromArgMatches, value_parser};
 
 use super::body::STAMP_BYTES;
 use super::workload::{WORKLOADS, Workload};
@@ -22,6 +22,9 @@ pub struct Args {
     /// What to measure
     #[arg(value_parser = Workload::parser())]
     pub workload: Workload,
+    /// Publish and consume this many messages in each group, instead of running for a time
+    #[arg(long, value_name = "MESSAGES", value_parser = value_parser!(u64).range(1..), conflicts_with_all = ["fill", "drain"])]
+    pub messages: Option<u64>,
     /// Only publish this many messages to each group's queues or sessions, and leave them there
     #[arg(long, value_name = "MESSAGES", value_parser = value_parser!(u64).range(1..), conflicts_with = "drain")]
     pub fill: Option<u64>,
@@ -87,6 +90,9 @@ pub struct Overrides {
     /// MQTT topics that each group publishes to
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub topics: Option<u32>,
+    /// AMQP queues that each group's publishers take in turn
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub queues: Option<u32>,
     /// The size of each body
     #[arg(long, value_name = "BYTES", value_parser = value_parser!(u32).range(STAMP_BYTES as i64..=MAX_BODY_BYTES))]
     pub body_bytes: Option<u32>,
@@ -110,6 +116,14 @@ pub enum MqttVersion {
     V3,
     #[value(name = "5")]
     V5,
+}
+
+impl Args {
+    /// Reads what would follow `troika bench`, split at spaces.
+    pub fn parse(command_line: &str) -> Result<Self, clap::Error> {
+        let command = Self::augment_args(clap::Command::new("bench").no_binary_name(true));
+        Self::from_arg_matches(&command.try_get_matches_from(command_line.split(' '))?)
+    }
 }
 
 impl Workload {

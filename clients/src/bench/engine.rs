@@ -89,7 +89,9 @@ impl<'a> Engine<'a> {
         }
         let publishers = publishers.into_iter().zip(0..).map(|(connection, index)| {
             let quota = match plan.mode {
-                Mode::Fill(messages) => plan.share(messages, index % shape.publishers),
+                Mode::Counted(messages) | Mode::Fill(messages) => {
+                    plan.share(messages, index % shape.publishers)
+                }
                 _ => u64::MAX,
             };
             Publisher { connection, sent: 0, confirmed: 0, quota, probe: None, in_line: false }
@@ -99,6 +101,7 @@ impl<'a> Engine<'a> {
             let checker = SequenceChecker::new(
                 index / shape.subscribers * shape.publishers,
                 shape.publishers,
+                shape.queues,
             );
             Subscriber { connection, checker, delivered: 0 }
         });
@@ -134,7 +137,7 @@ impl<'a> Engine<'a> {
             Mode::Fill(_) => {
                 self.settle().map(|()| self.meter.report(self.plan, "confirms", self.confirmed))?
             }
-            Mode::Drain(_) => self
+            Mode::Counted(_) | Mode::Drain(_) => self
                 .settle()
                 .map(|()| self.meter.report(self.plan, "deliveries", self.delivered))?,
         };
@@ -161,7 +164,7 @@ impl<'a> Engine<'a> {
             self.publishers.iter().fold(0, |sum, publisher| publisher.quota.saturating_add(sum));
         let confirms = if self.plan.workload.qos > 0 { quotas } else { 0 };
         let deliveries = match self.plan.mode {
-            Mode::Timed => quotas * u64::from(self.plan.shape.subscribers),
+            Mode::Timed | Mode::Counted(_) => quotas * u64::from(self.plan.shape.subscribers),
             Mode::Fill(messages) | Mode::Drain(messages) => messages.saturating_mul(subscribers),
         };
         self.run_until(|engine| engine.confirmed >= confirms && engine.delivered >= deliveries)
@@ -266,7 +269,7 @@ impl<'a> Engine<'a> {
         let Subscriber { connection, checker, delivered } = &mut self.subscribers[index];
         let interval = if self.plan.workload.kind == Kind::Latency { 1 } else { SAMPLE_INTERVAL };
         // A backlog was stamped by the clock of another run.
-        let timed = self.plan.mode == Mode::Timed;
+        let timed = self.plan.mode.is_live();
         let before = *delivered;
         exchange(connection, readiness, |connection| {
             let now_ns = elapsed_ns(self.epoch);
@@ -321,7 +324,7 @@ impl<'a> Engine<'a> {
 impl Publisher {
     /// How many messages it could send now. A `window` of 0 means that the broker confirms nothing.
     fn room(&self, window: u16) -> u64 {
-        if !self.connection.output.is_empty() {
+        if !self.connection.output.is_empty() || self.connection.client.is_committing() {
             return 0;
         }
         let limit = if window == 0 {
@@ -340,8 +343,9 @@ impl Publisher {
                 &mut self.connection.output,
             );
         }
-        if count > 0 && self.probe.is_none() {
-            self.probe = Some(first);
+        if count > 0 {
+            self.connection.client.end_batch(&mut self.connection.output);
+            self.probe.get_or_insert(first);
         }
         self.sent += count;
         self.connection.flush()

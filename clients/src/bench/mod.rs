@@ -23,7 +23,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub use args::{Args, MqttVersion, Overrides, Target};
 pub use report::{Latency, Report};
-pub use workload::{Kind, Protocol, WORKLOADS, Workload};
+pub use workload::{Feature, Kind, Protocol, WORKLOADS, Workload};
 
 /// Runs one workload and prints its report.
 pub fn run(args: Args) -> Result<()> {

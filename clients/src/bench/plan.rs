@@ -12,10 +12,19 @@ use super::workload::{Kind, Protocol, Shape, Workload};
 pub enum Mode {
     /// Publish and consume for a set time.
     Timed,
+    /// Publish and consume this many messages in each group.
+    Counted(u64),
     /// Only publish, this many messages in each group.
     Fill(u64),
     /// Only consume, this many messages at each subscriber.
     Drain(u64),
+}
+
+impl Mode {
+    /// Whether subscribers get each message as it is published.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Timed | Self::Counted(_))
+    }
 }
 
 pub struct Plan {
@@ -42,10 +51,26 @@ impl Plan {
             ahead: given.ahead.unwrap_or(own.ahead),
             prefetch: given.prefetch.unwrap_or(own.prefetch),
             topics: given.topics.unwrap_or(own.topics),
+            queues: given.queues.unwrap_or(own.queues),
             body_bytes: given.body_bytes.unwrap_or(own.body_bytes),
         };
-        let mode = args.fill.map(Mode::Fill).or(args.drain.map(Mode::Drain)).unwrap_or(Mode::Timed);
-        if mode != Mode::Timed {
+        let backlog = args.fill.map(Mode::Fill).or(args.drain.map(Mode::Drain));
+        let mode = backlog.or(args.messages.map(Mode::Counted)).unwrap_or(Mode::Timed);
+        ensure!(
+            mode == Mode::Timed || matches!(workload.kind, Kind::Throughput | Kind::Latency),
+            "{} sends no messages to count",
+            workload.name
+        );
+        ensure!(
+            shape.queues == 1
+                || (workload.publish_over == Protocol::Amqp && workload.feature.is_none()),
+            "--queues needs a plain AMQP workload, such as amqp-durable"
+        );
+        ensure!(
+            shape.subscribers == 1 || (shape.queues == 1 && workload.feature.is_none()),
+            "this workload has one subscriber in each group: use --groups for more"
+        );
+        if backlog.is_some() {
             ensure!(
                 workload.kind == Kind::Throughput && workload.qos > 0,
                 "--fill and --drain need a workload that stores and confirms in bulk, such as amqp-durable or mqtt-q1"
@@ -56,7 +81,7 @@ impl Plan {
             );
         }
         let name = args.name.clone().unwrap_or_else(|| match mode {
-            Mode::Timed => format!("b{:06x}", fastrand::u32(..1 << 24)),
+            Mode::Timed | Mode::Counted(_) => format!("b{:06x}", fastrand::u32(..1 << 24)),
             Mode::Fill(_) | Mode::Drain(_) => "bench-backlog".into(),
         });
         Ok(Self {
@@ -109,9 +134,7 @@ impl Plan {
 
     #[cfg(test)]
     pub fn parse(command_line: &str) -> Result<Self> {
-        use clap::{Args as _, FromArgMatches};
-        let command = Args::augment_args(clap::Command::new("bench").no_binary_name(true));
-        Self::new(&Args::from_arg_matches(&command.try_get_matches_from(command_line.split(' '))?)?)
+        Self::new(&Args::parse(command_line)?)
     }
 }
 
@@ -136,6 +159,9 @@ mod tests {
         for (command_line, reason) in [
             ("mqtt-q0 --fill 5", "stores and confirms"),
             ("stomp-durable --drain 5 --subscribers 2", "keeps no backlog"),
+            ("mqtt-idle --messages 5", "sends no messages"),
+            ("mqtt-q1 --queues 5", "plain AMQP"),
+            ("amqp-headers --subscribers 2", "one subscriber"),
             ("mqtt-q0 --body-bytes 19", "not in 20.."),
             ("mqtt-q0 --duration 0", "more than 0"),
             ("mqtt-q0 --warm-up NaN", "number of seconds"),

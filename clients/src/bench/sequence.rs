@@ -2,22 +2,30 @@
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+/// A publisher that takes several queues in turn keeps its order only within each.
 pub struct SequenceChecker {
     first_publisher: u32,
-    /// The sequence number due from each publisher of the group.
+    queues: u64,
+    /// The sequence number due from each publisher of the group, through each queue.
     due: Vec<u64>,
 }
 
 impl SequenceChecker {
-    pub fn new(first_publisher: u32, publishers: u32) -> Self {
-        Self { first_publisher, due: vec![0; publishers as usize] }
+    pub fn new(first_publisher: u32, publishers: u32, queues: u32) -> Self {
+        let queues = u64::from(queues);
+        Self { first_publisher, queues, due: (0..publishers).flat_map(|_| 0..queues).collect() }
     }
 
     #[inline]
     pub fn accept(&mut self, publisher: u32, sequence: u64) -> Result<()> {
-        match self.due.get_mut(publisher.wrapping_sub(self.first_publisher) as usize) {
+        let mut position = u64::from(publisher.wrapping_sub(self.first_publisher));
+        // A division would be a good part of what a message costs.
+        if self.queues > 1 {
+            position = position * self.queues + sequence % self.queues;
+        }
+        match self.due.get_mut(position as usize) {
             Some(due) if *due == sequence => {
-                *due += 1;
+                *due += self.queues;
                 Ok(())
             }
             due => Err(fault(publisher, sequence, due.copied())),
@@ -26,14 +34,16 @@ impl SequenceChecker {
 
     /// Checks that exactly what each publisher `sent` has come, which no later message can show for the last ones.
     pub fn finish(&self, sent: impl IntoIterator<Item = u64>) -> Result<()> {
-        for ((publisher, &due), sent) in (self.first_publisher..).zip(&self.due).zip(sent) {
+        let publishers = (self.first_publisher..).zip(self.due.chunks(self.queues as usize));
+        for ((publisher, due), sent) in publishers.zip(sent) {
+            let came: u64 = due.iter().map(|due| due / self.queues).sum();
             ensure!(
-                due >= sent,
-                "loss: only {due} of the {sent} messages of publisher {publisher} came"
+                due.iter().all(|&due| due >= sent),
+                "loss: only {came} of the {sent} messages of publisher {publisher} came"
             );
             ensure!(
-                due == sent,
-                "surplus: {due} messages of publisher {publisher} came, not {sent}"
+                came == sent,
+                "surplus: {came} messages of publisher {publisher} came, not {sent}"
             );
         }
         Ok(())
@@ -56,7 +66,7 @@ mod tests {
     const FIRST: u32 = 10;
 
     fn check(deliveries: &[(u32, u64)], sent: &[u64]) -> Result<(), String> {
-        let mut checker = SequenceChecker::new(FIRST, sent.len() as u32);
+        let mut checker = SequenceChecker::new(FIRST, sent.len() as u32, 1);
         let accepted = deliveries
             .iter()
             .try_for_each(|&(publisher, sequence)| checker.accept(publisher, sequence));
@@ -77,6 +87,18 @@ mod tests {
         ] {
             assert!(check(deliveries, &[2]).unwrap_err().starts_with(name), "{deliveries:?}");
         }
+    }
+
+    #[test]
+    fn order_counts_within_each_queue_only() {
+        let mut checker = SequenceChecker::new(0, 2, 3);
+        for sequence in [2, 1, 4, 0] {
+            checker.accept(1, sequence).unwrap();
+        }
+        assert!(checker.accept(1, 6).unwrap_err().to_string().starts_with("gap"));
+        assert!(checker.finish([0, 5]).unwrap_err().to_string().starts_with("loss: only 4"));
+        checker.accept(1, 3).unwrap();
+        checker.finish([0, 5]).unwrap();
     }
 
     #[test]

@@ -34,6 +34,19 @@ pub enum Kind {
     Idle,
 }
 
+/// Something more than a plain queue, which every message of an AMQP workload passes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    Priorities,
+    TimeToLive,
+    DeadLetters,
+    DelayedExchange,
+    /// The way to delay where there is no delayed exchange: expire from one queue into another.
+    DelayByExpiry,
+    HeadersExchange,
+    Transactions,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
     pub name: &'static str,
@@ -43,6 +56,7 @@ pub struct Workload {
     pub consume_over: Protocol,
     /// As in MQTT. Above 0, on any protocol, messages are stored, confirmed to the publisher and acknowledged.
     pub qos: u8,
+    pub feature: Option<Feature>,
     pub shape: Shape,
 }
 
@@ -56,6 +70,7 @@ pub struct Shape {
     pub ahead: u32,
     pub prefetch: u16,
     pub topics: u32,
+    pub queues: u32,
     pub body_bytes: u32,
 }
 
@@ -73,6 +88,7 @@ impl Workload {
             ahead: 10_000,
             prefetch: 1_000,
             topics: 1_000,
+            queues: 1,
             body_bytes: 100,
         };
         Self {
@@ -82,8 +98,26 @@ impl Workload {
             publish_over: protocol,
             consume_over: protocol,
             qos,
+            feature: None,
             shape,
         }
+    }
+
+    /// In the shape of `amqp-durable`.
+    const fn amqp(name: &'static str, feature: Option<Feature>, summary: &'static str) -> Self {
+        Self { feature, ..Self::new(name, Protocol::Amqp, 1, summary) }
+            .publishers(1, 1_000)
+            .ahead(2_000)
+    }
+
+    const fn prefetch(mut self, messages: u16) -> Self {
+        self.shape.prefetch = messages;
+        self
+    }
+
+    const fn queues(mut self, count: u32) -> Self {
+        self.shape.queues = count;
+        self
     }
 
     const fn kind(mut self, kind: Kind) -> Self {
@@ -118,7 +152,11 @@ impl Workload {
     }
 }
 
+/// Messages spend their delay inside the loop, so this allows 2 M a second.
+const DELAYED_AHEAD: u32 = 100_000;
+
 pub const WORKLOADS: &[Workload] = {
+    use Feature::*;
     use Protocol::{Amqp, Mqtt, Stomp};
     &[
         Workload::new("mqtt-q0", Mqtt, 0, "QoS 0 to one wildcard subscriber"),
@@ -144,13 +182,53 @@ pub const WORKLOADS: &[Workload] = {
         .publishers(500, 1)
         .ahead(1_000),
         Workload::new("amqp-transient", Amqp, 0, "A durable queue with neither confirms nor acks"),
-        Workload::new("amqp-durable", Amqp, 1, "Persistent messages, confirms and cumulative acks")
-            .publishers(1, 1_000)
-            .ahead(2_000),
-        Workload::new("amqp-durable-16k", Amqp, 1, "As amqp-durable, with 16 KiB bodies")
+        Workload::amqp("amqp-durable", None, "Persistent messages, confirms and cumulative acks"),
+        Workload::amqp("amqp-durable-16k", None, "As amqp-durable, with 16 KiB bodies")
             .publishers(1, 200)
             .ahead(400)
             .body_bytes(16 * 1024),
+        Workload::amqp(
+            "amqp-priorities",
+            Some(Priorities),
+            "A priority queue, and a publisher for each of ten priorities",
+        )
+        .publishers(10, 100)
+        .prefetch(500),
+        Workload::amqp(
+            "amqp-ttl",
+            Some(TimeToLive),
+            "A time to live on the queue and on each message, which none reaches",
+        ),
+        Workload::amqp(
+            "amqp-dead-letter",
+            Some(DeadLetters),
+            "Each message is rejected, then consumed from a dead-letter queue",
+        ),
+        Workload::amqp(
+            "amqp-delayed",
+            Some(DelayedExchange),
+            "A delay of 50 ms in an x-delayed-message exchange",
+        )
+        .ahead(DELAYED_AHEAD),
+        Workload::amqp(
+            "amqp-delayed-by-ttl",
+            Some(DelayByExpiry),
+            "A delay of 50 ms in a queue that dead-letters what expires",
+        )
+        .ahead(DELAYED_AHEAD),
+        Workload::amqp(
+            "amqp-headers",
+            Some(HeadersExchange),
+            "A headers exchange with 20 bindings, of which one matches",
+        ),
+        Workload::amqp(
+            "amqp-transactions",
+            Some(Transactions),
+            "Each publisher commits --window messages at a time",
+        )
+        .publishers(10, 100),
+        Workload::amqp("amqp-many-queues", None, "As amqp-durable, over 10,000 queues in turn")
+            .queues(10_000),
         Workload::new("stomp-transient", Stomp, 0, "A queue with neither receipts nor acks"),
         Workload::new(
             "stomp-durable",

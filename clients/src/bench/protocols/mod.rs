@@ -46,8 +46,13 @@ pub trait Client {
 
     fn decode<'a>(&'a mut self, input: &'a [u8], out: &mut Vec<u8>) -> Result<Decoded<'a>>;
 
-    /// Called once all that has been read is decoded.
+    /// Called after a subscriber has decoded all that was read, and after a publisher's run of messages.
     fn end_batch(&mut self, _out: &mut Vec<u8>) {}
+
+    /// Whether it may publish no more until the broker has answered.
+    fn is_committing(&self) -> bool {
+        false
+    }
 
     /// The broker answers this with a reply or by closing the connection.
     fn logout(&self) -> Request;

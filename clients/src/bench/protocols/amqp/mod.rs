@@ -1,80 +1,40 @@
 //! AMQP 0-9-1, on one channel. Each subscriber has a durable queue, and acknowledges once for each read.
 
+mod frames;
+mod route;
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Client, Decoded, Event, Fields, Identity, Request, Role};
+use self::frames::*;
+use self::route::{REJECTING_CONSUMER, Route};
+use super::{Client, Decoded, Event, Fields, Identity, Request};
 use crate::bench::body::{Bodies, Stamp};
-use crate::bench::plan::{Mode, Plan};
+use crate::bench::plan::Plan;
+use crate::bench::workload::Feature;
 
-const PROTOCOL_HEADER: &[u8] = b"AMQP\0\0\x09\x01";
-const METHOD_FRAME: u8 = 1;
-const HEADER_FRAME: u8 = 2;
-const BODY_FRAME: u8 = 3;
-const HEARTBEAT_FRAME: u8 = 8;
-const FRAME_END: u8 = 0xce;
-const FRAME_HEAD_BYTES: usize = 7;
-/// The least that a broker may offer as its largest frame.
-const MIN_FRAME_BYTES: u32 = 4096;
-const CHANNEL: u16 = 1;
-const EMPTY_TABLE: &[u8] = &[0; 4];
-/// The reserved field that many methods begin with.
-const RESERVED: &[u8] = &[0; 2];
-
-/// A class and a method within it.
-type Method = (u16, u16);
-const CONNECTION_CLASS: u16 = 10;
-const BASIC_CLASS: u16 = 60;
-const CONNECTION_START: Method = (10, 10);
-const CONNECTION_START_OK: Method = (10, 11);
-const CONNECTION_TUNE: Method = (10, 30);
-const CONNECTION_TUNE_OK: Method = (10, 31);
-const CONNECTION_OPEN: Method = (10, 40);
-const CONNECTION_OPEN_OK: Method = (10, 41);
-const CONNECTION_CLOSE: Method = (10, 50);
-const CONNECTION_CLOSE_OK: Method = (10, 51);
-const CHANNEL_OPEN: Method = (20, 10);
-const CHANNEL_OPEN_OK: Method = (20, 11);
-const CHANNEL_CLOSE: Method = (20, 40);
-const QUEUE_DECLARE: Method = (50, 10);
-const QUEUE_DECLARE_OK: Method = (50, 11);
-const QUEUE_BIND: Method = (50, 20);
-const QUEUE_BIND_OK: Method = (50, 21);
-const QUEUE_DELETE: Method = (50, 40);
-const QUEUE_DELETE_OK: Method = (50, 41);
-const BASIC_QOS: Method = (60, 10);
-const BASIC_QOS_OK: Method = (60, 11);
-const BASIC_CONSUME: Method = (60, 20);
-const BASIC_CONSUME_OK: Method = (60, 21);
-const BASIC_PUBLISH: Method = (60, 40);
-const BASIC_DELIVER: Method = (60, 60);
-const BASIC_ACK: Method = (60, 80);
-const BASIC_NACK: Method = (60, 120);
-const CONFIRM_SELECT: Method = (85, 10);
-const CONFIRM_SELECT_OK: Method = (85, 11);
-
-const PASSIVE: u8 = 1;
-const DURABLE: u8 = 2;
-const NO_ACK: u8 = 2;
 const MULTIPLE: u8 = 1;
-/// The flag for the property `delivery-mode`, and its value.
-const PERSISTENT: &[u8] = &[0x10, 0, 2];
-const NO_PROPERTIES: &[u8] = &[0, 0];
 
 pub struct Amqp {
     start_ok: Vec<u8>,
     open: Vec<u8>,
     prepare: Vec<Request>,
     consume: Vec<u8>,
-    /// The method and header frames of a publish.
-    template: Vec<u8>,
+    /// The method and header frames of a publish, for each queue in turn.
+    templates: Vec<Vec<u8>>,
+    next_template: usize,
     body_bytes: usize,
     max_payload_bytes: usize,
     /// Every publish up to this tag is confirmed, and so are those in `confirmed_early`.
     confirmed_tag: u64,
     confirmed_early: BTreeSet<u64>,
+    transactional: bool,
+    /// Publishes in the transaction that is open or being committed.
+    uncommitted: u64,
     acknowledges: bool,
+    /// Whether the arriving message has been rejected, to come again as a dead letter.
+    rejected: bool,
     arriving_tag: u64,
     arriving_bytes: u64,
     unacknowledged_tag: Option<u64>,
@@ -84,32 +44,22 @@ pub struct Amqp {
 
 impl Amqp {
     pub fn new(plan: &Plan, identity: Identity) -> Self {
-        let durable = plan.workload.qos > 0;
-        let (queue, root) = (short_string(&identity.queue(plan)), identity.topic_root(plan, '.'));
-        let route = if plan.uses_topics() {
-            ["amq.topic", &root].map(short_string)
-        } else {
-            [vec![0], queue.clone()]
-        };
-        let body_bytes = u64::from(plan.shape.body_bytes);
-        let mut template = method(BASIC_PUBLISH, &[RESERVED, &route.concat(), &[0]]);
-        let properties = if durable { PERSISTENT } else { NO_PROPERTIES };
-        let header = [&BASIC_CLASS.to_be_bytes(), RESERVED, &body_bytes.to_be_bytes(), properties];
-        write_frame(HEADER_FRAME, CHANNEL, &mut template, |out| out.extend(header.concat()));
+        let route = Route::new(plan, identity);
         Self {
             start_ok: start_ok(plan),
             open: method(CONNECTION_OPEN, &[&short_string(plan.vhost()), RESERVED]),
-            prepare: prepare(plan, identity),
-            consume: method(
-                BASIC_CONSUME,
-                &[RESERVED, &queue, &[0], &[if durable { 0 } else { NO_ACK }], EMPTY_TABLE],
-            ),
-            template,
-            body_bytes: body_bytes as usize,
+            prepare: route.prepare(),
+            consume: route.consume_backlog(),
+            templates: route.templates(),
+            next_template: 0,
+            body_bytes: plan.shape.body_bytes as usize,
             max_payload_bytes: max_payload_bytes(MIN_FRAME_BYTES),
             confirmed_tag: 0,
             confirmed_early: BTreeSet::new(),
-            acknowledges: durable,
+            transactional: plan.workload.feature == Some(Feature::Transactions),
+            uncommitted: 0,
+            acknowledges: plan.workload.qos > 0,
+            rejected: false,
             arriving_tag: 0,
             arriving_bytes: 0,
             unacknowledged_tag: None,
@@ -120,9 +70,13 @@ impl Amqp {
     fn on_method(&mut self, mut fields: Fields, out: &mut Vec<u8>) -> Result<Event<'static>> {
         match (fields.u16()?, fields.u16()?) {
             BASIC_DELIVER => {
-                read_short_string(&mut fields)?;
+                self.rejected = read_short_string(&mut fields)? == REJECTING_CONSUMER.as_bytes();
                 self.arriving_tag = fields.u64()?;
+                if self.rejected {
+                    write_method(BASIC_REJECT, &[&self.arriving_tag.to_be_bytes(), &[0]], out);
+                }
             }
+            TX_COMMIT_OK => return Ok(Event::Confirmed(std::mem::take(&mut self.uncommitted))),
             BASIC_ACK => {
                 return self
                     .on_confirm(fields.u64()?, fields.u8()? & MULTIPLE != 0)
@@ -151,7 +105,9 @@ impl Amqp {
             }
             CONNECTION_OPEN_OK | CONNECTION_CLOSE_OK | CHANNEL_OPEN_OK | QUEUE_DECLARE_OK
             | QUEUE_BIND_OK | QUEUE_DELETE_OK | BASIC_QOS_OK | BASIC_CONSUME_OK
-            | CONFIRM_SELECT_OK => return Ok(Event::Reply),
+            | CONFIRM_SELECT_OK | EXCHANGE_DECLARE_OK | EXCHANGE_DELETE_OK | TX_SELECT_OK => {
+                return Ok(Event::Reply);
+            }
             (class, method) => bail!("the broker sent an unexpected AMQP method, {class}.{method}"),
         }
         Ok(Event::Nothing)
@@ -187,7 +143,7 @@ impl Amqp {
             body.len() as u64 <= self.arriving_bytes,
             "the broker sent more of a body than it announced"
         );
-        if (body.len() as u64) < self.arriving_bytes {
+        if (body.len() as u64) < self.arriving_bytes || self.rejected {
             return Ok(Event::Nothing);
         }
         self.unacknowledged_tag = self.acknowledges.then_some(self.arriving_tag);
@@ -209,7 +165,12 @@ impl Client for Amqp {
     }
 
     fn publish(&mut self, stamp: Stamp, bodies: &Bodies, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.template);
+        out.extend_from_slice(&self.templates[self.next_template]);
+        self.next_template += 1;
+        if self.next_template == self.templates.len() {
+            self.next_template = 0;
+        }
+        self.uncommitted += u64::from(self.transactional);
         if self.body_bytes <= self.max_payload_bytes {
             return write_frame(BODY_FRAME, CHANNEL, out, |out| bodies.write(stamp, out));
         }
@@ -251,6 +212,13 @@ impl Client for Amqp {
         if let Some(tag) = self.unacknowledged_tag.take() {
             write_method(BASIC_ACK, &[&tag.to_be_bytes(), &[MULTIPLE]], out);
         }
+        if self.is_committing() {
+            write_method(TX_COMMIT, &[], out);
+        }
+    }
+
+    fn is_committing(&self) -> bool {
+        self.uncommitted > 0
     }
 
     fn logout(&self) -> Request {
@@ -269,77 +237,4 @@ fn start_ok(plan: &Plan) -> Vec<u8> {
         CONNECTION_START_OK,
         &[&long_string(&properties), &short_string("PLAIN"), &login, &short_string("en_US")],
     )
-}
-
-fn prepare(plan: &Plan, identity: Identity) -> Vec<Request> {
-    let (queue, durable) = (short_string(&identity.queue(plan)), plan.workload.qos > 0);
-    let mut requests = vec![method(CHANNEL_OPEN, &[&[0]])];
-    match identity.role {
-        Role::Publisher => requests.extend(durable.then(|| method(CONFIRM_SELECT, &[&[0]]))),
-        Role::Subscriber => {
-            let flags = if let Mode::Drain(_) = plan.mode { PASSIVE } else { DURABLE };
-            requests.push(method(QUEUE_DECLARE, &[RESERVED, &queue, &[flags], EMPTY_TABLE]));
-            if plan.uses_topics() {
-                let binding = ["amq.topic", &format!("{}.#", identity.topic_root(plan, '.'))]
-                    .map(short_string);
-                requests.push(method(
-                    QUEUE_BIND,
-                    &[RESERVED, &queue, &binding.concat(), &[0], EMPTY_TABLE],
-                ));
-            }
-            requests.extend(
-                durable.then(|| {
-                    method(BASIC_QOS, &[&[0; 4], &plan.shape.prefetch.to_be_bytes(), &[0]])
-                }),
-            );
-        }
-        Role::Remover => requests.push(method(QUEUE_DELETE, &[RESERVED, &queue, &[0]])),
-    }
-    requests
-}
-
-fn max_payload_bytes(frame_bytes: u32) -> usize {
-    frame_bytes as usize - FRAME_HEAD_BYTES - 1
-}
-
-fn write_frame(
-    kind: u8,
-    channel: u16,
-    out: &mut Vec<u8>,
-    write_payload: impl FnOnce(&mut Vec<u8>),
-) {
-    let [high, low] = channel.to_be_bytes();
-    out.extend_from_slice(&[kind, high, low, 0, 0, 0, 0]);
-    let start = out.len();
-    write_payload(out);
-    let size = (out.len() - start) as u32;
-    out[start - 4..start].copy_from_slice(&size.to_be_bytes());
-    out.push(FRAME_END);
-}
-
-fn write_method((class, method): Method, fields: &[&[u8]], out: &mut Vec<u8>) {
-    write_frame(METHOD_FRAME, if class == CONNECTION_CLASS { 0 } else { CHANNEL }, out, |out| {
-        out.extend_from_slice(&class.to_be_bytes());
-        out.extend_from_slice(&method.to_be_bytes());
-        fields.iter().for_each(|field| out.extend_from_slice(field));
-    });
-}
-
-fn method(method: Method, fields: &[&[u8]]) -> Vec<u8> {
-    let mut frame = Vec::new();
-    write_method(method, fields, &mut frame);
-    frame
-}
-
-fn short_string(text: &str) -> Vec<u8> {
-    [&[text.len() as u8], text.as_bytes()].concat()
-}
-
-fn long_string(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
-}
-
-fn read_short_string<'a>(fields: &mut Fields<'a>) -> Result<&'a [u8]> {
-    let length = fields.u8()?;
-    fields.bytes(length.into())
 }

@@ -1,0 +1,62 @@
+//! One footprint's own broker, and its rows of the report.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use troika_bench_support::Server;
+use troika_clients::bench::{self, Args, Report};
+
+use crate::mqtt::{Mqtt, Session};
+
+pub struct Trial {
+    pub name: String,
+    pub server: Server,
+    pub scale: f64,
+}
+
+impl Trial {
+    pub fn scaled(&self, count: u64) -> u64 {
+        ((count as f64 * self.scale).round() as u64).max(1)
+    }
+
+    /// Runs what would follow `troika bench`.
+    pub fn bench(&self, command_line: &str) -> Result<Report> {
+        let args = Args { target: self.server.target(), ..Args::parse(command_line)? };
+        // Without an address, the generator would go to the protocol's usual port, whoever is there.
+        ensure!(self.server.can_run(&args), "this broker cannot run {}", args.workload.name);
+        let report = bench::measure(&args).with_context(|| command_line.to_owned())?;
+        eprintln!("{report}");
+        Ok(report)
+    }
+
+    pub fn mqtt(&self, client_id: &str, session: Session) -> Result<Mqtt> {
+        let address = self.server.target().mqtt.context("this broker does not speak MQTT")?;
+        Mqtt::connect(&address, client_id, session)
+            .with_context(|| format!("cannot connect as {client_id}"))
+    }
+
+    pub fn row(&self, figure: &str, measured: &str, target: &str) {
+        println!("| `{}` | {figure} | {measured} | {target} |", self.name);
+    }
+
+    pub fn megabytes_row(&self, figure: &str, bytes: u64, target: &str) {
+        self.row(figure, &format!("{:.1} MB", bytes as f64 / 1e6), target);
+    }
+
+    pub fn rate_row(&self, figure: &str, report: &Report) {
+        self.row(figure, &format!("{:.0} k/s", report.per_second / 1e3), "");
+    }
+
+    /// Kills the broker, and reports how long it takes to come back.
+    pub fn restart(&mut self, target: &str) -> Result<()> {
+        let seconds = self.server.restart()?.as_secs_f64();
+        self.row("Restart after `kill -9`", &format!("{seconds:.2} s"), target);
+        Ok(())
+    }
+
+    /// Reports the space in use once the broker has had time to give some back.
+    pub fn disk_row(&self, figure: &str, target: &str) {
+        std::thread::sleep(Duration::from_secs(5));
+        self.megabytes_row(&format!("Disk 5 s after {figure}"), self.server.disk_bytes(), target);
+    }
+}

@@ -1,0 +1,72 @@
+//! The conditions under which every broker of a benchmark runs.
+
+use std::fmt;
+use std::path::{PathBuf, absolute};
+use std::time::Duration;
+
+use anyhow::Result;
+use troika_clients::bench::raise_open_file_limit;
+
+use crate::brokers::{Broker, Installed, Ports};
+use crate::machine::{self, Cores};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Conditions")]
+pub struct Conditions {
+    /// The Troika binary to measure [default: the one built with this benchmark]
+    #[arg(long, value_name = "FILE")]
+    troika: Option<PathBuf>,
+    /// Let the broker and the generator use every core, instead of one each
+    #[arg(long)]
+    unpinned: bool,
+    /// Where the brokers keep their data while they run; it must be on a disk [default: target/tmp]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The first of the six loopback ports that a broker may use
+    #[arg(long, value_name = "PORT", default_value_t = 21_000, value_parser = clap::value_parser!(u16).range(1..=65_530))]
+    base_port: u16,
+    /// Given by `cargo bench`, and not by `cargo test --all-targets`, which must not start an hour of load.
+    #[arg(long, hide = true)]
+    pub bench: bool,
+}
+
+pub struct Testbed {
+    troika: PathBuf,
+    pub(crate) cores: Option<Cores>,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) ports: Ports,
+    sync_time: Duration,
+}
+
+impl Testbed {
+    /// Cargo tells only a benchmark's own target where the binary and the scratch directory are.
+    pub fn new(conditions: &Conditions, built_troika: &str, scratch: &str) -> Result<Self> {
+        raise_open_file_limit()?;
+        let data_dir = absolute(conditions.data_dir.clone().unwrap_or_else(|| scratch.into()))?;
+        Ok(Self {
+            troika: absolute(conditions.troika.clone().unwrap_or_else(|| built_troika.into()))?,
+            cores: (!conditions.unpinned).then(Cores::choose).transpose()?,
+            ports: Ports::starting_at(conditions.base_port),
+            sync_time: machine::check_disk(&data_dir)?,
+            data_dir,
+        })
+    }
+
+    pub fn find(&self, broker: Broker) -> Result<Option<Installed>> {
+        broker.find(&self.troika)
+    }
+}
+
+/// Items of a Markdown list.
+impl fmt::Display for Testbed {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.cores {
+            Some(Cores { broker, generator }) => {
+                writeln!(formatter, "- Broker on core {broker}, generator on core {generator}.")?;
+            }
+            None => writeln!(formatter, "- Broker and generator unpinned.")?,
+        }
+        let (sync_us, directory) = (self.sync_time.as_micros(), &self.data_dir);
+        write!(formatter, "- A 4 KiB write and its `fdatasync` take {sync_us} µs in {directory:?}.")
+    }
+}
