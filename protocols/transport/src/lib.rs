@@ -1,8 +1,12 @@
 //! Carries bytes between sockets and front-ends, and commands between front-ends and the core.
 
+mod bind;
 mod frontend;
 mod link;
 mod output;
+mod websocket;
 
+pub use bind::bind;
 pub use frontend::{Farewell, Frontend};
 pub use link::Link;
+pub use websocket::{Framing, WebSocket};
