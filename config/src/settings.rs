@@ -51,6 +51,14 @@ pub enum LogLevel {
 pub struct MqttSettings {
     /// QoS 1 and 2 deliveries that one client may leave unacknowledged.
     pub max_inflight: u16,
+    /// QoS 1 and 2 publishes that one 5.0 client may leave unfinished.
+    pub receive_maximum: u16,
+    /// Topic aliases on one connection, in each direction.
+    pub max_topic_aliases: u16,
+    /// A 5.0 client that asks for a longer keep-alive, or for none, is told to use this one.
+    pub max_keep_alive_seconds: Option<u16>,
+    /// How long any session may outlive its connection.
+    pub max_session_expiry_seconds: Option<u32>,
     /// How long after a restart a client has to return before its will is published.
     pub will_grace_seconds: u64,
     /// How often the `$SYS` topics are brought up to date.
@@ -59,6 +67,14 @@ pub struct MqttSettings {
 
 impl Default for MqttSettings {
     fn default() -> Self {
-        Self { max_inflight: 1_024, will_grace_seconds: 30, sys_interval_seconds: 10 }
+        Self {
+            max_inflight: 1_024,
+            receive_maximum: 1_024,
+            max_topic_aliases: 128,
+            max_keep_alive_seconds: None,
+            max_session_expiry_seconds: None,
+            will_grace_seconds: 30,
+            sys_interval_seconds: 10,
+        }
     }
 }

@@ -44,6 +44,8 @@ impl Settings {
             ("limits.connections", limits.connections as u64, 1),
             ("limits.memory_bytes", limits.memory_bytes.unwrap_or(u64::MAX), LEAST_MEMORY_BYTES),
             ("mqtt.max_inflight", mqtt.max_inflight.into(), 1),
+            ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
+            ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.map_or(1, u64::from), 1),
             ("mqtt.sys_interval_seconds", mqtt.sys_interval_seconds, 1),
         ];
         if let Some((key, value, least)) = floors.iter().find(|(_, value, least)| value < least) {
