@@ -1,0 +1,118 @@
+//! SUBSCRIBE and UNSUBSCRIBE, each filter of which succeeds or fails by itself.
+
+use troika_broker::{Answer, Command, Subscription, SubscriptionTarget};
+use troika_config::Limits;
+
+use super::{Awaited, Link, Mqtt, ask};
+use crate::codec::{Response, Subscribe, Unsubscribe};
+use crate::fault::{Fault, Reason, Result};
+use crate::topic;
+
+/// The filters of one packet, on their way to its acknowledgement.
+pub struct Filters {
+    packet_id: u16,
+    /// For each filter, its code if all goes well, or why the core was not asked about it.
+    outcomes: Vec<Result<u8>>,
+}
+
+impl Filters {
+    fn new(packet_id: u16) -> Box<Self> {
+        Box::new(Self { packet_id, outcomes: Vec::new() })
+    }
+
+    /// Notes the next filter, and returns what to ask the core about, if anything.
+    fn add(
+        &mut self,
+        filter: &str,
+        code: u8,
+        limits: &Limits,
+    ) -> Result<Option<SubscriptionTarget>> {
+        if self.outcomes.len() >= limits.subscriptions {
+            return Err(Reason::QuotaExceeded.because(format!(
+                "one packet has more than {} topic filters (limits.subscriptions)",
+                limits.subscriptions
+            )));
+        }
+        let (outcome, target) = match topic::parse_filter(filter, limits.topic_depth) {
+            Ok(target) => (Ok(code), Some(target)),
+            Err(fault) if fault.reason().is_violation() => return Err(fault),
+            Err(fault) => (Err(fault), None),
+        };
+        self.outcomes.push(outcome);
+        Ok(target)
+    }
+
+    /// The outcomes of the filters that the core was asked about.
+    fn asked(&mut self) -> impl Iterator<Item = &mut Result<u8>> {
+        self.outcomes.iter_mut().filter(|outcome| outcome.is_ok())
+    }
+
+    /// The reason codes, and the first fault, which is logged.
+    fn conclude(&self, link: &Link) -> (Vec<u8>, Option<&Fault>) {
+        let code = |outcome: &Result<u8>| match outcome {
+            Ok(code) => *code,
+            Err(fault) => fault.reason() as u8,
+        };
+        let fault = self.outcomes.iter().find_map(|outcome| outcome.as_ref().err());
+        (self.outcomes.iter().map(code).collect(), fault.inspect(|fault| link.warn(fault)))
+    }
+}
+
+impl Mqtt {
+    pub(super) fn subscribe(&self, packet: Subscribe<'_>, link: &mut Link) -> Result<()> {
+        let mut filters = Filters::new(packet.packet_id);
+        let mut subscriptions = Vec::new();
+        for entry in packet {
+            let (filter, mut options, send_retained) = entry?;
+            let granted = options.max_qos as u8;
+            let Some(target) = filters.add(filter, granted, &link.settings().limits)? else {
+                continue;
+            };
+            match target {
+                SubscriptionTarget::Shared { .. } if options.no_local => {
+                    let cause = "a shared subscription cannot have No Local";
+                    return Err(Reason::ProtocolError.because(cause));
+                }
+                SubscriptionTarget::Filter(_) if self.is_bridge => {
+                    (options.no_local, options.retain_as_published) = (true, true);
+                }
+                _ => {}
+            }
+            subscriptions.push(Subscription { target, options, send_retained });
+        }
+        ask(link, Command::Subscribe(subscriptions.into()), Awaited::Subscribe(filters));
+        Ok(())
+    }
+
+    pub(super) fn subscribed(&mut self, mut filters: Filters, answer: Answer, link: &mut Link) {
+        let Answer::Subscribed(results) = answer else { unreachable!("Subscribe got {answer:?}") };
+        for (outcome, result) in filters.asked().zip(results) {
+            if let Err(refusal) = result {
+                *outcome = Err(refusal.into());
+            }
+        }
+        let (codes, fault) = filters.conclude(link);
+        self.respond(Response::SubAck(filters.packet_id, &codes), fault, link);
+    }
+
+    pub(super) fn unsubscribed(&mut self, mut filters: Filters, answer: Answer, link: &mut Link) {
+        let Answer::Unsubscribed(found) = answer else {
+            unreachable!("Unsubscribe got {answer:?}")
+        };
+        for (outcome, _) in filters.asked().zip(found).filter(|(_, existed)| !existed) {
+            *outcome = Ok(Reason::NoSubscriptionExisted as u8);
+        }
+        let (codes, fault) = filters.conclude(link);
+        self.respond(Response::UnsubAck(filters.packet_id, &codes), fault, link);
+    }
+}
+
+pub(super) fn unsubscribe(packet: Unsubscribe<'_>, link: &mut Link) -> Result<()> {
+    let mut filters = Filters::new(packet.packet_id);
+    let mut targets = Vec::new();
+    for filter in packet {
+        targets.extend(filters.add(filter?, Reason::Success as u8, &link.settings().limits)?);
+    }
+    ask(link, Command::Unsubscribe(targets.into()), Awaited::Unsubscribe(filters));
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! Topic names and filters, and what their `$` prefixes mean.
+
+use troika_broker::{Envelope, Spelling, SubscriptionTarget};
+
+use crate::codec::{self, MAX_STRING_BYTES};
+use crate::fault::{Fault, Reason, Result, quoted};
+
+pub const QUEUE_PREFIX: &str = "$queue/";
+const SHARE_PREFIX: &str = "$share/";
+const DELAY_PREFIX: &str = "$delayed/";
+/// Stands for an empty routing key, since a topic name cannot be empty.
+const EMPTY_KEY: &str = "$empty";
+
+/// The bytes at which a name needs a closer look: wildcards, NUL, and all but ASCII.
+const UNUSUAL: [bool; 256] = {
+    let mut unusual = [true; 256];
+    let mut byte = 1;
+    while byte < 0x80 {
+        unusual[byte as usize] = matches!(byte, b'+' | b'#');
+        byte += 1;
+    }
+    unusual
+};
+
+/// Checks a name that a client sent (MQTT-3.3.2-1, MQTT-3.3.2-2, MQTT-4.7.3-1).
+#[inline]
+pub fn check_name(name: &[u8]) -> Result<()> {
+    let unusual = name.iter().fold(name.is_empty(), |any, &byte| any | UNUSUAL[usize::from(byte)]);
+    if unusual { check_unusual_name(name) } else { Ok(()) }
+}
+
+fn check_unusual_name(name: &[u8]) -> Result<()> {
+    if name.is_empty() {
+        return Err(Reason::ProtocolError.because("a topic name is empty"));
+    }
+    if has_wildcard(codec::text(name)?) {
+        let cause = format!("the topic name {} has a wildcard", quoted(name));
+        return Err(Reason::ProtocolError.because(cause));
+    }
+    Ok(())
+}
+
+fn has_wildcard(text: &str) -> bool {
+    text.contains(['+', '#'])
+}
+
+#[inline]
+fn check_depth(topic: &[u8], max_depth: usize, reason: Reason) -> Result<()> {
+    if topic.len() >= max_depth && topic.iter().filter(|&&byte| byte == b'/').count() >= max_depth {
+        let topic = quoted(topic);
+        return Err(reason.because(format!(
+            "the topic {topic} has more than {max_depth} levels (limits.topic_depth)"
+        )));
+    }
+    Ok(())
+}
+
+/// Where a publish goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route<'a> {
+    /// A topic, or a queue's name.
+    pub key: &'a [u8],
+    pub is_queue: bool,
+    pub delay_seconds: u32,
+}
+
+impl<'a> Route<'a> {
+    #[inline]
+    pub fn parse(name: &'a [u8], max_depth: usize) -> Result<Self> {
+        check_name(name)?;
+        let mut route = Self { key: name, is_queue: false, delay_seconds: 0 };
+        if name.starts_with(b"$") {
+            route = Self::with_prefixes(name).map_err(|form| {
+                Reason::TopicNameInvalid
+                    .because(format!("the topic name {} is not {form}", quoted(name)))
+            })?;
+        }
+        if !route.is_queue {
+            check_depth(route.key, max_depth, Reason::TopicNameInvalid)?;
+        }
+        Ok(route)
+    }
+
+    /// On failure, says what form the name should have had.
+    fn with_prefixes(name: &'a [u8]) -> std::result::Result<Self, &'static str> {
+        let (delay_seconds, name) = match name.strip_prefix(DELAY_PREFIX.as_bytes()) {
+            Some(rest) => split_delay(rest).ok_or("$delayed/SECONDS/TOPIC")?,
+            None => (0, name),
+        };
+        match name.strip_prefix(QUEUE_PREFIX.as_bytes()) {
+            Some([]) => Err("$queue/NAME"),
+            Some(key) => Ok(Self { key, is_queue: true, delay_seconds }),
+            None => Ok(Self { key: name, is_queue: false, delay_seconds }),
+        }
+    }
+}
+
+fn split_delay(rest: &[u8]) -> Option<(u32, &[u8])> {
+    let (seconds, name) = str::from_utf8(rest).ok()?.split_once('/')?;
+    let is_topic = !name.is_empty() && !name.starts_with(DELAY_PREFIX);
+    Some((seconds.parse().ok().filter(|_| is_topic)?, name.as_bytes()))
+}
+
+/// What a filter subscribes to. Only a fault that is a violation condemns the whole packet.
+pub fn parse_filter(text: &str, max_depth: usize) -> Result<SubscriptionTarget> {
+    let fault = |reason: Reason, problem: &str| -> Fault {
+        reason.because(format!("the topic filter {} {problem}", quoted(text.as_bytes())))
+    };
+    let (group, filter) = match text.strip_prefix(SHARE_PREFIX).map(|rest| rest.split_once('/')) {
+        None => (None, text),
+        Some(Some((group, filter))) if !group.is_empty() && !has_wildcard(group) => {
+            (Some(group), filter)
+        }
+        Some(_) => return Err(fault(Reason::ProtocolError, "is not $share/GROUP/FILTER")),
+    };
+    if filter.is_empty() {
+        return Err(fault(Reason::ProtocolError, "is empty"));
+    }
+    let mut levels = filter.rsplit('/').enumerate();
+    if levels.any(|level| has_wildcard(level.1) && !matches!(level, (_, "+") | (0, "#"))) {
+        return Err(fault(Reason::MalformedPacket, "has a misplaced wildcard"));
+    }
+    if let Some(queue) = filter.strip_prefix(QUEUE_PREFIX) {
+        if group.is_some() || queue.is_empty() || has_wildcard(queue) {
+            return Err(fault(
+                Reason::TopicFilterInvalid,
+                "is not $queue/NAME with a literal name",
+            ));
+        }
+        return Ok(SubscriptionTarget::Queue(queue.into()));
+    }
+    check_depth(filter.as_bytes(), max_depth, Reason::TopicFilterInvalid)?;
+    Ok(match group {
+        Some(group) => SubscriptionTarget::Shared { group: group.into(), filter: filter.into() },
+        None => SubscriptionTarget::Filter(filter.into()),
+    })
+}
+
+/// Replaces `name` with the topic name of a message whose key is not one as it stands. Returns
+/// whether that says the key exactly.
+pub fn name_for(envelope: &Envelope<'_>, name: &mut Vec<u8>) -> bool {
+    name.clear();
+    if envelope.exchange.is_empty() {
+        name.extend_from_slice(QUEUE_PREFIX.as_bytes());
+        name.extend_from_slice(envelope.key);
+    } else {
+        envelope.spelling.respell(envelope.key, Spelling::Slashes, name);
+    }
+    let is_exact = name.len() <= MAX_STRING_BYTES && check_name(name).is_ok();
+    if !is_exact {
+        *name = escaped(&String::from_utf8_lossy(name)).into_bytes();
+    }
+    is_exact
+}
+
+fn escaped(name: &str) -> String {
+    if name.is_empty() {
+        return EMPTY_KEY.into();
+    }
+    let mut name = name.replace('+', "%2B").replace('#', "%23").replace('\0', "%00");
+    name.truncate(name.floor_char_boundary(MAX_STRING_BYTES));
+    name
+}
