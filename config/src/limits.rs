@@ -12,6 +12,8 @@ pub struct Limits {
     pub login_seconds: u64,
     /// Headers or user properties on one message.
     pub headers: usize,
+    /// Tables and arrays within one another, in AMQP headers and arguments. At most 64 counts.
+    pub table_depth: usize,
     /// Levels in a topic or a pattern.
     pub topic_depth: usize,
     /// Subscriptions and consumers on one connection or session.
@@ -34,6 +36,7 @@ impl Default for Limits {
             bytes_before_login: 256 << 10,
             login_seconds: 10,
             headers: 1_000,
+            table_depth: 32,
             topic_depth: 128,
             subscriptions: 100_000,
             channels: 2_047,

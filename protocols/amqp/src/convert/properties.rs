@@ -1,0 +1,119 @@
+//! Properties that come from another protocol, or go to one.
+
+use std::borrow::Cow;
+
+use troika_broker::{Address, Envelope, Properties, Qos, Spelling, Value};
+
+use super::value::{read_field, write_header};
+use crate::wire::frame::MAX_SHORT_STRING_BYTES;
+use crate::wire::{Property, RawProperties, Reader, table};
+
+/// Starts a `reply-to`, or a key on the default exchange, that names a topic and not a queue.
+pub const TOPIC_PREFIX: &str = "amq.topic.";
+/// Starts a `correlation-id` that stands for binary data. Most clients read the property as text,
+/// and would fail on such data or echo it damaged.
+const HEX_PREFIX: &str = "hex:";
+/// Carries correlation data that is too long for the property.
+const CORRELATION_HEADER: &str = "x-correlation-id";
+const TRANSIENT: u8 = 1;
+const PERSISTENT: u8 = 2;
+
+pub fn read_properties(bytes: &[u8]) -> Properties {
+    let raw = RawProperties::parse(bytes).unwrap_or_default();
+    let lossy = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let text = |property| raw[property].map(lossy);
+    let headers: Vec<_> = table::entries(raw.headers())
+        .map(|(name, field)| (lossy(name), read_field(field)))
+        .collect();
+    let long_correlation_id = || match Value::find(&headers, CORRELATION_HEADER)? {
+        Value::Bytes(bytes) => Some(bytes.clone()),
+        _ => None,
+    };
+    Properties {
+        content_type: text(Property::ContentType),
+        content_encoding: text(Property::ContentEncoding),
+        correlation_id: raw[Property::CorrelationId].map(read_id).or_else(long_correlation_id),
+        reply_to: text(Property::ReplyTo).map(|name| match name.strip_prefix(TOPIC_PREFIX) {
+            Some(key) => Address::Topic(key.into()),
+            None => Address::Queue(name),
+        }),
+        message_id: text(Property::MessageId),
+        timestamp: raw[Property::Timestamp].and_then(|bytes| Reader(bytes).u64()),
+        kind: text(Property::Type),
+        user_id: text(Property::UserId),
+        app_id: text(Property::AppId),
+        priority: raw.octet(Property::Priority),
+        persistent: raw.octet(Property::DeliveryMode).map(|mode| mode == PERSISTENT),
+        headers,
+        ..Properties::default()
+    }
+}
+
+/// Appends a property list. Returns whether all of `properties` could be expressed.
+pub fn write_properties(
+    properties: &Properties,
+    envelope: &Envelope<'_>,
+    out: &mut Vec<u8>,
+) -> bool {
+    let mut complete = true;
+    let mut headers = Vec::new();
+    for (name, value) in &properties.headers {
+        complete &= write_header(&mut headers, name, value).is_some();
+    }
+    let mut correlation_id = properties.correlation_id.as_deref().map(write_id);
+    if correlation_id.take_if(|id| id.len() > MAX_SHORT_STRING_BYTES).is_some()
+        && Value::find(&properties.headers, CORRELATION_HEADER).is_none()
+    {
+        let data = Value::Bytes(properties.correlation_id.clone().unwrap_or_default());
+        write_header(&mut headers, CORRELATION_HEADER, &data);
+    }
+    let reply_to = properties.reply_to.as_ref().map(|address| match address {
+        Address::Queue(name) => Cow::from(name),
+        Address::Topic(key) => [TOPIC_PREFIX, key].concat().into(),
+    });
+    let expiration = envelope.time_to_live_ms.map(|milliseconds| milliseconds.to_string());
+    let timestamp = properties.timestamp.map(u64::to_be_bytes);
+    // An MQTT publisher says it with its QoS.
+    let by_qos = (envelope.spelling == Spelling::Slashes).then(|| envelope.qos > Qos::AtMostOnce);
+
+    let mut raw = RawProperties::default();
+    raw[Property::Headers] = (!headers.is_empty()).then_some(&headers);
+    raw[Property::DeliveryMode] = properties
+        .persistent
+        .or(by_qos)
+        .map(|on| if on { &[PERSISTENT][..] } else { &[TRANSIENT] });
+    raw[Property::Priority] = properties.priority.as_ref().map(std::slice::from_ref);
+    raw[Property::Timestamp] = timestamp.as_ref().map(|bytes| &bytes[..]);
+    for (property, text) in [
+        (Property::ContentType, properties.content_type.as_deref()),
+        (Property::ContentEncoding, properties.content_encoding.as_deref()),
+        (Property::CorrelationId, correlation_id.as_deref()),
+        (Property::ReplyTo, reply_to.as_deref()),
+        (Property::Expiration, expiration.as_deref()),
+        (Property::MessageId, properties.message_id.as_deref()),
+        (Property::Type, properties.kind.as_deref()),
+        (Property::UserId, properties.user_id.as_deref()),
+        (Property::AppId, properties.app_id.as_deref()),
+    ] {
+        match text {
+            Some(text) if text.len() > MAX_SHORT_STRING_BYTES => complete = false,
+            text => raw[property] = text.map(str::as_bytes),
+        }
+    }
+    raw.write(out);
+    complete
+}
+
+fn as_text(data: &[u8]) -> Option<&str> {
+    str::from_utf8(data).ok().filter(|text| !text.contains('\0'))
+}
+
+fn write_id(data: &[u8]) -> Cow<'_, str> {
+    as_text(data).map_or_else(|| (HEX_PREFIX.to_owned() + &hex::encode(data)).into(), Cow::from)
+}
+
+/// Undoes exactly what [`write_id`] does, so an id that merely looks like its work is kept.
+fn read_id(id: &[u8]) -> Vec<u8> {
+    let data = id.strip_prefix(HEX_PREFIX.as_bytes()).and_then(|digits| hex::decode(digits).ok());
+    data.filter(|data| write_id(data).as_bytes() == id).unwrap_or_else(|| id.to_vec())
+}
