@@ -1,0 +1,273 @@
+//! SUBSCRIBE, and the subscriptions that `reply-to:/temp-queue/` implies.
+
+use troika_broker::{
+    BindOptions, BindingDefinition, ChannelId, Command, Consume, Declaration, Identity,
+    PrefetchScope, QueueDefinition, QueueName, TOPIC_EXCHANGE,
+};
+
+use super::subscriptions::{AckMode, Subscription};
+use super::{Link, Requests, Session, queue_headers};
+use crate::destination::{Destination, Purpose, virtual_topic};
+use crate::fault::{Fault, Quoted, fault};
+use crate::wire::{Frame, Version};
+
+const COUNT: &str = "a whole number, or 0 for no limit";
+
+impl Session {
+    pub(super) fn subscribe(
+        &mut self,
+        frame: &Frame<'_>,
+        requests: &mut Requests<'_>,
+    ) -> Result<(), Fault> {
+        refuse_unsupported(frame)?;
+        let text = frame.require("destination", "says where from, such as /queue/jobs")?;
+        let destination = Destination::parse(&text, Purpose::Subscribe)?;
+        let id = match self.version {
+            Version::V1_0 => frame.get("id"),
+            _ => Some(frame.require("id", "names the subscription on this connection")?),
+        };
+        let prefetch = frame.number("prefetch-count", COUNT)?;
+        let prefetch = prefetch.or(frame.number("activemq.prefetchSize", COUNT)?);
+        let priority = frame.number("x-priority", "a whole number")?;
+        let priority = priority.or(frame.number("activemq.priority", "a whole number")?);
+        let exclusive = frame.flag("activemq.exclusive")?.unwrap_or(false);
+        let mut selector =
+            frame.get("selector").filter(|text| !text.trim().is_empty()).map(String::from);
+        let mut subscription = Subscription {
+            id: id.map(Box::from),
+            destination: (*text).into(),
+            ack: ack_mode(frame)?,
+            ..Subscription::default()
+        };
+        if destination == Destination::Temporary {
+            self.end_implicit_subscription(&text, requests.link);
+        }
+        let channel =
+            self.subscriptions.new_channel(requests.link.settings().limits.subscriptions)?;
+
+        // Nothing is sent to the core until the whole frame has proved sound.
+        let mut setup = Vec::new();
+        let queue = match destination {
+            Destination::ExistingQueue(name) => QueueName::Public(name.into()),
+            Destination::Queue(name) => {
+                let queue = QueueName::Public((*name).into());
+                setup.push(queue_headers::declare(queue_headers::shared_queue(&name, frame)?));
+                if let Some(pattern) = virtual_topic(&name) {
+                    subscription.shows_own_destination = true;
+                    setup.push(bind(&queue, TOPIC_EXCHANGE, pattern, None));
+                }
+                queue
+            }
+            Destination::Exchange { name, key } => {
+                let definition = self.own_queue(frame, &text, channel, requests.link)?;
+                let queue = definition.name.clone();
+                subscription.durable_queue = definition.durable.then(|| queue.clone());
+                setup.push(queue_headers::declare(definition));
+                setup.push(bind(&queue, &name, key.into(), selector.take()));
+                queue
+            }
+            Destination::Temporary => {
+                subscription.shows_own_destination = true;
+                QueueName::Public(self.temporary_queue(&text, requests))
+            }
+        };
+        setup
+            .extend(prefetch.map(|count| Command::SetPrefetch(PrefetchScope::NewConsumers, count)));
+        let auto_ack = subscription.ack == AckMode::Auto;
+        self.register(channel, subscription)?;
+        for command in setup {
+            requests.prepare(channel, command);
+        }
+        let priority = priority.unwrap_or(0);
+        let consume = Consume { consumer: 0, queue, auto_ack, exclusive, priority, selector };
+        requests.finish(channel, Command::Consume(Box::new(consume)));
+        Ok(())
+    }
+
+    /// The queue of a subscription to a topic or an exchange.
+    fn own_queue(
+        &self,
+        frame: &Frame<'_>,
+        destination: &str,
+        channel: ChannelId,
+        link: &Link,
+    ) -> Result<QueueDefinition, Fault> {
+        let settings = queue_headers::settings(frame)?;
+        let asks_to_stay = frame.flag("auto-delete")? == Some(false);
+        let asks_for_disk = queue_headers::durable(frame)? == Some(true);
+        if let Some(name) = frame.get("x-queue-name").filter(|name| !name.is_empty()) {
+            let exclusive = frame.flag("exclusive")?.unwrap_or(false);
+            let (name, durable) = (QueueName::Public(name.into()), asks_for_disk && !exclusive);
+            return Ok(QueueDefinition {
+                name,
+                durable,
+                exclusive,
+                auto_delete: !asks_to_stay,
+                settings,
+            });
+        }
+        let durable_name = match self.activemq_durable(frame, link)? {
+            None if asks_for_disk && asks_to_stay => {
+                let id = frame.require(
+                    "id",
+                    "names a durable subscription from one connection to the next",
+                )?;
+                Some(rabbitmq_durable(&id, destination, link))
+            }
+            name => name,
+        };
+        Ok(match durable_name {
+            Some(name) => QueueDefinition { settings, ..QueueDefinition::durable(name) },
+            None => QueueDefinition {
+                settings,
+                auto_delete: true,
+                ..exclusive_queue(QueueName::Subscription(format!("{}-{channel}", self.id)))
+            },
+        })
+    }
+
+    /// The queue of the durable subscription that the frame names in ActiveMQ's way, if it does.
+    pub(super) fn activemq_durable(
+        &self,
+        frame: &Frame<'_>,
+        link: &Link,
+    ) -> Result<Option<QueueName>, Fault> {
+        // The second is ActiveMQ's own misspelling, which its older scripts use.
+        let headers =
+            ["activemq.subscriptionName", "activemq.subcriptionName", "durable-subscription-name"];
+        let Some(name) = headers.into_iter().find_map(|header| frame.get(header)) else {
+            return Ok(None);
+        };
+        let client_id = self.client_id.as_deref().ok_or_else(|| {
+            fault!(
+                "the durable subscription {} needs a 'client-id' header on CONNECT",
+                Quoted(&name)
+            )
+        })?;
+        Ok(Some(durable_queue("client", client_id, &name, link)))
+    }
+
+    /// The queue behind a temporary destination, to which the connection is then subscribed.
+    pub(super) fn reply_queue(
+        &mut self,
+        destination: &str,
+        requests: &mut Requests<'_>,
+    ) -> Result<String, Fault> {
+        if let Some(name) = self.temporary_queues.get(destination) {
+            return Ok(name.clone());
+        }
+        let channel =
+            self.subscriptions.new_channel(requests.link.settings().limits.subscriptions)?;
+        let subscription = Subscription {
+            id: Some(destination.into()),
+            destination: destination.into(),
+            shows_own_destination: true,
+            is_implicit: true,
+            ..Subscription::default()
+        };
+        self.register(channel, subscription)?;
+        let name = self.temporary_queue(destination, requests);
+        let consume = Consume {
+            consumer: 0,
+            queue: QueueName::Public(name.clone()),
+            auto_ack: true,
+            exclusive: false,
+            priority: 0,
+            selector: None,
+        };
+        requests.prepare(channel, Command::Consume(Box::new(consume)));
+        Ok(name)
+    }
+
+    fn temporary_queue(&mut self, destination: &str, requests: &mut Requests<'_>) -> String {
+        let name = self.temporary_queues.entry(destination.into()).or_insert_with(|| {
+            let name = format!("amq.gen-{}{:016x}", self.id, fastrand::u64(..));
+            let queue = Box::new(exclusive_queue(QueueName::Public(name.clone())));
+            requests.prepare(0, Command::DeclareQueue(queue, Declaration::Generated));
+            name
+        });
+        name.clone()
+    }
+
+    /// An ActiveMQ script subscribes to its temporary queue itself, and must get every reply.
+    fn end_implicit_subscription(&mut self, destination: &str, link: &mut Link) {
+        if let Some(channel) = self.subscriptions.with_id(destination)
+            && self.subscriptions.get(channel).is_some_and(|subscription| subscription.is_implicit)
+        {
+            self.end_subscription(channel, link);
+        }
+    }
+
+    fn register(
+        &mut self,
+        channel: ChannelId,
+        mut subscription: Subscription,
+    ) -> Result<(), Fault> {
+        self.write_opening(channel, &mut subscription);
+        self.subscriptions.insert(channel, subscription)
+    }
+}
+
+pub(super) fn rabbitmq_durable(id: &str, destination: &str, link: &Link) -> QueueName {
+    durable_queue("destination", destination, id, link)
+}
+
+/// The name includes the user, so that nobody reads another's backlog by guessing an id. It is
+/// stored, and must not change.
+fn durable_queue(kind: &str, scope: &str, name: &str, link: &Link) -> QueueName {
+    let user = match link.identity() {
+        Some(Identity::User(user)) => user,
+        _ => "",
+    };
+    let [user, scope, name] =
+        [user, scope, name].map(|part| part.replace('%', "%25").replace(' ', "%20"));
+    QueueName::Subscription(format!("{name} {kind}={scope} user={user}"))
+}
+
+fn exclusive_queue(name: QueueName) -> QueueDefinition {
+    QueueDefinition { durable: false, exclusive: true, ..QueueDefinition::durable(name) }
+}
+
+fn bind(queue: &QueueName, exchange: &str, key: String, selector: Option<String>) -> Command {
+    let binding = BindingDefinition {
+        exchange: exchange.into(),
+        destination: troika_broker::Destination::Queue(queue.clone()),
+        key,
+        arguments: Vec::new(),
+        selector,
+    };
+    // A durable subscription may come back with another topic or selector.
+    let replace = matches!(queue, QueueName::Subscription(_));
+    Command::Bind(Box::new(binding), BindOptions { send_retained: true, replace })
+}
+
+fn ack_mode(frame: &Frame<'_>) -> Result<AckMode, Fault> {
+    match frame.raw("ack").map(str::trim_ascii) {
+        None | Some("auto") => Ok(AckMode::Auto),
+        Some("client") => Ok(AckMode::Cumulative),
+        Some("client-individual") => Ok(AckMode::Individual),
+        Some(other) => Err(fault!(
+            "the header 'ack' is {}, but must be auto, client or client-individual",
+            Quoted(other)
+        )),
+    }
+}
+
+/// Ignoring these would give the script something other than it asked for.
+fn refuse_unsupported(frame: &Frame<'_>) -> Result<(), Fault> {
+    for (name, advice) in [
+        (
+            "browser",
+            "To look at messages and leave them, subscribe with ack:client and send no ACK",
+        ),
+        (
+            "activemq.noLocal",
+            "Mark your messages with a header, and leave them out with a selector",
+        ),
+    ] {
+        if frame.flag(name)? == Some(true) {
+            return Err(fault!("{name}:true is not supported. {advice}"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! UNSUBSCRIBE, and the removal of durable subscriptions.
+
+use troika_broker::{ChannelId, Command, QueueName};
+
+use super::subscribe::rabbitmq_durable;
+use super::{Link, Reply, Requests, Session, queue_headers};
+use crate::fault::{Fault, Quoted, fault};
+use crate::wire::Frame;
+
+impl Session {
+    pub(super) fn unsubscribe(
+        &mut self,
+        frame: &Frame<'_>,
+        requests: &mut Requests<'_>,
+    ) -> Result<(), Fault> {
+        let (id, destination) = (frame.get("id"), frame.get("destination"));
+        let channels: Vec<ChannelId> = match (&id, &destination) {
+            (Some(id), _) => self.subscriptions.with_id(id).into_iter().collect(),
+            (None, Some(destination)) => self.subscriptions.with_destination(destination).collect(),
+            (None, None) => Vec::new(),
+        };
+        let mut doomed = Vec::from_iter(self.activemq_durable(frame, requests.link)?);
+        if queue_headers::durable(frame)? == Some(true) {
+            let subscriptions =
+                channels.iter().filter_map(|&channel| self.subscriptions.get(channel));
+            doomed.extend(
+                subscriptions.filter_map(|subscription| subscription.durable_queue.clone()),
+            );
+            if let ([], Some(id), Some(destination)) = (&channels[..], &id, &destination) {
+                doomed.push(rabbitmq_durable(id, destination, requests.link));
+            }
+        }
+        if channels.is_empty() && doomed.is_empty() {
+            return Err(match id.or(destination) {
+                Some(name) => fault!(
+                    "this connection has no subscription {}. Give the id that SUBSCRIBE had",
+                    Quoted(&name)
+                ),
+                None => fault!("UNSUBSCRIBE needs the header 'id', which names the subscription"),
+            });
+        }
+        for channel in channels {
+            self.end_subscription(channel, requests.link);
+            doomed.extend(self.abandoned_temporary_queue(channel));
+        }
+        for name in doomed {
+            let name = Box::new(name);
+            requests.prepare(0, Command::DeleteQueue { name, if_unused: false, if_empty: false });
+        }
+        requests.confirm();
+        Ok(())
+    }
+
+    /// What it has not acknowledged goes back to the queue, once no transaction needs it.
+    pub(super) fn end_subscription(&mut self, channel: ChannelId, link: &mut Link) {
+        self.subscriptions.end(channel);
+        if self.transactions.settles_on(channel) {
+            link.send(channel, Command::Cancel(0));
+        } else {
+            link.ask(channel, Command::CloseChannel, Reply::Unsubscribed(channel));
+        }
+    }
+
+    fn abandoned_temporary_queue(&mut self, channel: ChannelId) -> Option<QueueName> {
+        let destination = &self.subscriptions.get(channel)?.destination;
+        if self.subscriptions.with_destination(destination).next().is_some() {
+            return None;
+        }
+        self.temporary_queues.remove(destination).map(QueueName::Public)
+    }
+}
