@@ -1,5 +1,6 @@
 //! Troika's settings: their types and defaults, and how they are read.
 
+mod bridge;
 mod limits;
 mod listen;
 mod policy;
@@ -7,6 +8,7 @@ mod settings;
 mod sources;
 mod validate;
 
+pub use bridge::{Bridge, BridgeDirection, BridgeProtocol, BridgeTls, BridgeTopic};
 pub use limits::Limits;
 pub use listen::{Address, Addresses, Listen};
 pub use policy::{Policy, PolicyTarget, PolicyValue};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Listen, Policy};
+use crate::{Bridge, Limits, Listen, Policy};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +19,7 @@ pub struct Settings {
     pub limits: Limits,
     pub mqtt: MqttSettings,
     pub policies: Vec<Policy>,
+    pub bridges: Vec<Bridge>,
 }
 
 impl Default for Settings {
@@ -33,6 +34,7 @@ impl Default for Settings {
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
             policies: Vec::new(),
+            bridges: Vec::new(),
         }
     }
 }

@@ -37,6 +37,7 @@ impl Settings {
             ),
             ("limits.login_seconds", limits.login_seconds, 1),
             ("limits.headers", limits.headers as u64, 1),
+            ("limits.table_depth", limits.table_depth as u64, 1),
             ("limits.topic_depth", limits.topic_depth as u64, 1),
             ("limits.subscriptions", limits.subscriptions as u64, 1),
             ("limits.channels", limits.channels.into(), 1),
@@ -46,6 +47,8 @@ impl Settings {
             ("mqtt.max_inflight", mqtt.max_inflight.into(), 1),
             ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
             ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.map_or(1, u64::from), 1),
+            ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
+            ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.unwrap_or(1).into(), 1),
             ("mqtt.sys_interval_seconds", mqtt.sys_interval_seconds, 1),
         ];
         if let Some((key, value, least)) = floors.iter().find(|(_, value, least)| value < least) {
