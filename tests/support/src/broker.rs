@@ -16,6 +16,7 @@ pub struct Setup {
     settings: String,
     environment: Vec<(String, OsString)>,
     arguments: Vec<OsString>,
+    data_dir: PathBuf,
 }
 
 impl Setup {
@@ -40,8 +41,14 @@ impl Setup {
         self
     }
 
+    /// Serves from `data_dir`, which the test must remove itself.
+    pub fn in_directory(mut self, data_dir: impl Into<PathBuf>) -> Self {
+        self.data_dir = data_dir.into();
+        self
+    }
+
     pub fn data_dir(&self) -> PathBuf {
-        self.directory.path().join("data")
+        self.data_dir.clone()
     }
 
     /// Starts `troika serve` without waiting for it, as for a start that should fail.
@@ -85,8 +92,10 @@ impl Broker {
     }
 
     pub fn setup() -> Setup {
+        let directory = TempDir::new().unwrap();
         Setup {
-            directory: TempDir::new().unwrap(),
+            data_dir: directory.path().join("data"),
+            directory,
             settings: String::new(),
             environment: Vec::new(),
             arguments: Vec::new(),

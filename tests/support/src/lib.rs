@@ -4,15 +4,18 @@
 
 pub mod amqp;
 mod broker;
+mod flow;
 mod inbox;
 pub mod mqtt;
 pub mod mqtt5;
+pub mod mqtt_wire;
 mod process;
 mod raw;
 pub mod stomp;
 mod wait;
 
 pub use broker::{Broker, Setup};
+pub use flow::{Flow, Via};
 pub use process::{Process, troika};
 pub use raw::Raw;
 pub use wait::{DEADLINE, eventually, within};

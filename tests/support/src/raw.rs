@@ -12,9 +12,13 @@ pub struct Raw(BufReader<TcpStream>);
 
 impl Raw {
     pub async fn connect(address: SocketAddr) -> Self {
-        let stream = within("a connection", TcpStream::connect(address)).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        Self(BufReader::new(stream))
+        Self::try_connect(address).await.expect("the broker to listen")
+    }
+
+    pub async fn try_connect(address: SocketAddr) -> Option<Self> {
+        let stream = within("a connection", TcpStream::connect(address)).await.ok()?;
+        stream.set_nodelay(true).ok()?;
+        Some(Self(BufReader::new(stream)))
     }
 
     pub fn stream(&mut self) -> &mut BufReader<TcpStream> {
