@@ -1,1 +1,29 @@
-//! Storage.
+//! Durable storage for a broker: bodies, ordered lanes of entries that name them, and keyed rows.
+//!
+//! Effects gather in [`Pending`], go to disk through [`Journal`], and are then given to [`Index`],
+//! which answers reads and folds them into sled. The crate starts no thread and reads no clock, so
+//! a simulation can drive all of it from a seed. `docs/durability.md` describes the files.
+
+mod disk;
+mod encoding;
+mod error;
+mod index;
+mod journal;
+mod model;
+mod options;
+mod recovery;
+mod segments;
+mod state;
+mod tools;
+
+pub use disk::directory::Directory;
+pub use disk::{Disk, DiskFile, Scan, Store};
+pub use error::{Error, Result};
+pub use index::Index;
+pub use journal::batch::Batch;
+pub use journal::pending::Pending;
+pub use journal::writer::{Journal, Written};
+pub use model::{Body, BodyRef, Entry, Key, LaneId, LaneSummary, Page, Position, Read, Record};
+pub use options::Options;
+pub use recovery::{Opened, open};
+pub use tools::backup::Backup;

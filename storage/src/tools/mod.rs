@@ -1,0 +1,3 @@
+//! What an operator runs: backup, check and repair.
+
+pub mod backup;
