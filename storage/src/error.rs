@@ -1,7 +1,9 @@
-//! What can go wrong, each as one line that names the file and the way out.
+//! What can go wrong, each in words that name the file and the way out.
 
 use std::io;
 use std::path::PathBuf;
+
+use crate::Findings;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,6 +20,8 @@ pub enum Error {
         path.display()
     )]
     Damaged { path: PathBuf, problem: String },
+    #[error("{0}restore a backup, or save what is readable with `troika repair`")]
+    Unsound(Findings),
     #[error("{} is in use by another process; stop it, or choose another data directory", path.display())]
     Locked { path: PathBuf },
     #[error("{} names format {found}, which is newer than this Troika reads; upgrade Troika", path.display())]

@@ -13,6 +13,8 @@ mod model;
 mod options;
 mod recovery;
 mod segments;
+#[cfg(feature = "simulation")]
+pub mod simulated;
 mod state;
 mod tools;
 
@@ -27,3 +29,7 @@ pub use model::{Body, BodyRef, Entry, Key, LaneId, LaneSummary, Page, Position, 
 pub use options::Options;
 pub use recovery::{Opened, open};
 pub use tools::backup::Backup;
+pub use tools::check::{CheckReport, check};
+pub use tools::findings::{Findings, LostEntries};
+pub use tools::repair::{RepairReport, repair};
+pub use tools::survey::Totals;

@@ -194,9 +194,7 @@ fn take_stock(table: &Table, segments: &mut Segments, delta: &mut Delta) -> Resu
             contents.count(lane, entries.into_iter().filter_map(revise));
         }
     }
-    if contents.census.digest != table.stamp()?.digest {
-        return Err(table.damaged("its contents do not match its checksum"));
-    }
+    table.verify(contents.census.digest)?;
     delta.forget_needless_deletes(&contents.census);
     delta.revise_rows(&mut contents.rows);
     for (&lane, changes) in &delta.lanes {

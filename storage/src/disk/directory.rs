@@ -163,6 +163,10 @@ impl Disk for Directory {
     }
 
     fn free_bytes(&self) -> io::Result<u64> {
+        if !self.writable {
+            // Only a copy elsewhere is written to, so a full disk is no reason to stop.
+            return Ok(u64::MAX);
+        }
         let status = rustix::fs::fstatvfs(&self.handle)?;
         Ok(status.f_bavail.saturating_mul(status.f_frsize))
     }

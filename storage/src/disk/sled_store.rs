@@ -9,6 +9,7 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use rustix::fs::{Advice, fadvise};
 use tempfile::TempDir;
 
 use super::{Scan, Store};
@@ -73,8 +74,11 @@ impl Store for SledStore {
 
     fn sync(&self) -> io::Result<()> {
         if self.unsynced_bytes.swap(0, Relaxed) > 0 {
-            self.database.flush().map_err(convert)?;
-            self.file.sync_data()?;
+            let flushed = self.database.flush().map_err(convert);
+            flushed.and_then(|_| self.file.sync_data()).inspect_err(|_| {
+                // The next start must see what the device holds, not pages that never reached it.
+                let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+            })?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::state::census::Census;
 use crate::state::changeset::ChangesetWriter;
 use crate::state::page;
 use crate::state::table::{Change, Slot, Table};
-use crate::{Entry, Key, LaneId, Result};
+use crate::{Key, LaneId, Result};
 
 /// What is left to do, each list with the next item last.
 pub struct Fold {
@@ -75,9 +75,7 @@ impl Ledger<'_> {
 
         let old_bytes = stored.filter(|(found, _)| *found == number).map(|(_, bytes)| bytes);
         let old = self.table.entries(number, old_bytes.as_deref().unwrap_or_default())?;
-        let kept = old.iter().filter_map(|entry| delta.revise(*entry));
-        let offsets = page::start(number)..page::start(number + 1);
-        let new: Vec<Entry> = kept.chain(delta.appended(offsets)).collect();
+        let new = delta.revise_page(number, &old);
         if new != old {
             self.census.replace_entries(lane, &old, &new);
             self.segments.replace_entries(&old, &new)?;

@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+use crate::state::page;
 use crate::{BodyRef, Entry};
 
 /// With its share of a B-tree's node.
@@ -96,6 +97,12 @@ impl LaneDelta {
             entry.mark = mark;
         }
         Some(entry)
+    }
+
+    /// What has become of a page.
+    pub fn revise_page(&self, number: u64, old: &[Entry]) -> Vec<Entry> {
+        let kept = old.iter().filter_map(|entry| self.revise(*entry));
+        kept.chain(self.appended(page::start(number)..page::start(number + 1))).collect()
     }
 
     /// The first offset from `offset` on at which an older entry would still be live.

@@ -119,7 +119,7 @@ impl Header {
     }
 
     /// Verifies what follows the header.
-    pub fn verify<'a>(&self, content: &'a [u8]) -> Option<Verified<'a>> {
+    pub fn verify(&self, content: &[u8]) -> Option<Verified> {
         let (frames, records) = content.split_at_checked(self.body_bytes.try_into().ok()?)?;
         let mut frames = Reader(frames);
         let mut position = self.position + HEADER_BYTES as u64;
@@ -131,13 +131,12 @@ impl Header {
             digest = fold(digest, sum);
             position += frame_bytes(len);
         }
-        (checksum(digest, records) == self.digest).then_some(Verified { records, bodies_whole })
+        (checksum(digest, records) == self.digest).then_some(Verified { bodies_whole })
     }
 }
 
 /// A batch whose records are as they were written.
-pub struct Verified<'a> {
-    pub records: &'a [u8],
+pub struct Verified {
     pub bodies_whole: bool,
 }
 

@@ -176,6 +176,12 @@ impl Segments {
         needed.map(|segment| (segment.name.clone(), bytes(segment))).collect()
     }
 
+    /// Each file that an entry needs, with its span and how many of its bytes that takes.
+    pub fn in_use(&self) -> impl Iterator<Item = (Name, Range<Position>, u64)> {
+        let needed = self.list.iter().filter(|segment| segment.usage.entries > 0);
+        needed.map(|segment| (*segment.name, segment.span.clone(), segment.bytes))
+    }
+
     #[inline]
     fn find(&mut self, body: BodyRef) -> Result<usize> {
         let holds = |segment: &Segment| segment.span.contains(&body.position);

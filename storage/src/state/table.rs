@@ -175,6 +175,14 @@ impl Table {
         }
     }
 
+    /// Compares the stamp with the sum of the digests of all that a scan found.
+    pub fn verify(&self, digest: u64) -> Result<()> {
+        if digest != self.stamp()?.digest {
+            return Err(self.damaged("its contents do not match its checksum"));
+        }
+        Ok(())
+    }
+
     /// A stamp is durable on return, and never before what came earlier.
     pub fn apply(&self, change: &Change<'_>) -> Result<()> {
         let is_stamp = change.slot == Slot::Stamp;
