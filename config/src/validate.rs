@@ -47,8 +47,6 @@ impl Settings {
             ("mqtt.max_inflight", mqtt.max_inflight.into(), 1),
             ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
             ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.map_or(1, u64::from), 1),
-            ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
-            ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.unwrap_or(1).into(), 1),
             ("mqtt.sys_interval_seconds", mqtt.sys_interval_seconds, 1),
         ];
         if let Some((key, value, least)) = floors.iter().find(|(_, value, least)| value < least) {

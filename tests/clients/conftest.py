@@ -10,9 +10,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug" / "troika"
 LISTENERS = ("mqtt", "amqp", "stomp", "http")
 # Only a failing test waits this long, so it leaves room for a loaded machine.
 DEADLINE_SECONDS = 30
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's variables, without any that would configure a broker."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("TROIKA_")}
 
 
 def wait_until(what: str, condition: Callable[[], object]) -> None:
@@ -62,14 +68,12 @@ class Broker:
         wait_until(f"{text!r} in the log", lambda: text in self.log())
 
     def start(self) -> None:
-        binary = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug" / "troika"
         flags = [f"--{name}=localhost:{port}" for name, port in self.ports.items()]
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TROIKA_")}
         with self._log.open("wb") as log:
             process = self._process = subprocess.Popen(
-                [ROOT / binary, "serve", *flags],
+                [BINARY, "serve", *flags],
                 cwd=self.directory,
-                env=inherited | self.environment,
+                env=clean_environment() | self.environment,
                 stdout=log,
                 stderr=log,
             )

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -106,6 +107,15 @@ impl Broker {
     pub fn restart(&mut self) {
         self.process.kill();
         self.process = self.setup.spawn_until_ready();
+    }
+
+    /// Kills it if it still runs, starts it, and kills that start after `delay`.
+    pub fn kill_while_starting(&mut self, delay: Duration) {
+        self.process.kill();
+        self.process = self.setup.spawn();
+        std::thread::sleep(delay);
+        assert!(self.process.is_running(), "the broker did not start");
+        self.process.kill();
     }
 
     /// Kills it if it still runs, and keeps the directory for a start with other settings.

@@ -27,6 +27,7 @@ pub fn subscribe(filter: &str, qos: QoS) -> Packet {
 }
 
 /// A connection. Each method gives `None` once it has ended.
+#[derive(Debug)]
 pub struct Wire(pub Raw);
 
 impl Wire {

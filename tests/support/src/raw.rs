@@ -8,6 +8,7 @@ use tokio::net::TcpStream;
 
 use crate::within;
 
+#[derive(Debug)]
 pub struct Raw(BufReader<TcpStream>);
 
 impl Raw {

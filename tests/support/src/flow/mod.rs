@@ -69,6 +69,16 @@ impl Flow {
         Self { name, from, to, body_bytes, progress: Arc::default() }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What was acknowledged and is not yet consumed.
+    pub fn backlog_bytes(&self) -> u64 {
+        let progress = self.progress();
+        progress.acknowledged.saturating_sub(progress.consumed) * self.body_bytes as u64
+    }
+
     pub fn acknowledged(&self) -> u64 {
         self.progress().acknowledged
     }

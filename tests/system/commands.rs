@@ -1,0 +1,126 @@
+//! `troika backup`, `check`, `repair` and `bench`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use troika_test_support::{Broker, Flow, Process, Via, eventually, stomp, troika};
+
+/// Whether it succeeded, and what it printed.
+fn run(subcommand: &str, data_dir: &Path, destination: Option<&Path>) -> (bool, String) {
+    let mut command = troika();
+    command.arg(subcommand).arg("--data-dir").arg(data_dir).args(destination);
+    let mut process = Process::spawn(command);
+    (process.wait().success(), process.log())
+}
+
+fn files(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(files(&path));
+        } else if path.is_file() {
+            found.insert(path.clone(), fs::read(path).unwrap());
+        }
+    }
+    found
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_backup_under_load_holds_all_that_was_acknowledged_before_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    // Far too long for a socket address.
+    let data_dir = scratch.path().join("deep".repeat(40));
+    let broker = Broker::setup().in_directory(&data_dir).start();
+    let mode = data_dir.join("control.sock").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    let before = Flow::create(&broker, Via::MqttQos2, Via::MqttQos2, 1_000).await;
+    let during = Flow::create(&broker, Via::Stomp, Via::Amqp, 100).await;
+    before.publish(&broker, 500).await.unwrap().unwrap();
+    let _load = (during.publish(&broker, u64::MAX), during.consume(&broker, u64::MAX));
+    eventually("load", async || during.consumed() > 0).await;
+
+    let copy = scratch.path().join("copy");
+    let (succeeded, output) = run("backup", &data_dir, Some(&copy));
+    assert!(succeeded, "{output}");
+    let (succeeded, output) = run("backup", &data_dir, Some(&copy));
+    assert!(!succeeded && output.contains("copy"), "{output}");
+    drop(broker);
+
+    let (succeeded, output) = run("check", &copy, None);
+    assert!(succeeded, "{output}");
+    before.verify(&Broker::setup().in_directory(copy).start()).await;
+}
+
+#[test]
+fn backup_needs_a_running_broker_and_check_a_stopped_one() {
+    let mut broker = Broker::start();
+    let (succeeded, output) = run("check", &broker.data_dir(), None);
+    assert!(!succeeded && output.lines().count() == 1, "{output}");
+
+    broker.kill();
+    let copy = broker.data_dir().with_file_name("copy");
+    let (succeeded, output) = run("backup", &broker.data_dir(), Some(&copy));
+    assert!(!succeeded && output.contains("no broker serves"), "{output}");
+    let (succeeded, output) = run("check", &broker.data_dir(), None);
+    assert!(succeeded, "{output}");
+}
+
+#[tokio::test]
+async fn damage_stops_the_start_and_repair_saves_the_rest() {
+    let broker = Broker::start();
+    let mut sender = stomp::connect(&broker).await;
+    for body in ["before", "the victim", "after", "last"] {
+        sender.send("/queue/q", body).await;
+    }
+    let setup = broker.into_setup();
+    let data_dir = setup.data_dir();
+    let (file, mut bytes, offset) = files(&data_dir)
+        .into_iter()
+        .find_map(|(file, bytes)| {
+            let offset = memchr::memmem::find(&bytes, b"the victim")?;
+            Some((file, bytes, offset))
+        })
+        .unwrap();
+    bytes[offset] ^= 1;
+    fs::write(&file, bytes).unwrap();
+    let (name, damaged) = (file.file_name().unwrap().to_str().unwrap(), files(&data_dir));
+
+    let mut start = setup.spawn();
+    assert_eq!(start.wait().code(), Some(1));
+    assert!(start.log().contains(name) && start.log().contains("troika repair"));
+    let (succeeded, output) = run("check", &data_dir, None);
+    assert!(!succeeded && output.contains(name), "{output}");
+    let repaired = data_dir.with_file_name("repaired");
+    let (succeeded, output) = run("repair", &data_dir, Some(&repaired));
+    assert!(succeeded && output.contains(name), "{output}");
+    assert!(files(&data_dir) == damaged, "the original was changed");
+
+    let (succeeded, output) = run("check", &repaired, None);
+    assert!(succeeded, "{output}");
+    let broker = Broker::setup().in_directory(repaired).start();
+    let mut worker = stomp::connect(&broker).await;
+    worker.subscribe("/queue/q", &[]).await;
+    for body in ["before", "after", "last"] {
+        assert_eq!(worker.receive().await.text(), body);
+    }
+}
+
+#[test]
+fn bench_fills_and_drains_a_backlog_across_a_crash() {
+    let mut broker = Broker::start();
+    for stage in ["--fill", "--drain"] {
+        let mut command = troika();
+        command.args([
+            "bench",
+            "amqp-durable",
+            stage,
+            "1000",
+            "--amqp",
+            &broker.amqp().to_string(),
+        ]);
+        assert!(Process::spawn(command).wait().success());
+        broker.restart();
+    }
+}

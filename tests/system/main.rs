@@ -1,0 +1,11 @@
+//! The real binary as a whole: its command line, its ports, and its promise across protocols.
+
+mod access;
+mod commands;
+mod crashes;
+mod crossings;
+mod hang_ups;
+mod lifecycle;
+mod sync_gate;
+mod syncs;
+mod web;
