@@ -1,6 +1,7 @@
 //! Troika's settings: their types and defaults, and how they are read.
 
 mod bridge;
+mod keyword;
 mod limits;
 mod listen;
 mod policy;

@@ -23,7 +23,7 @@ pub struct Policy {
     pub pattern: String,
     /// Unset, it holds in every virtual host.
     pub vhost: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::keyword::any_case")]
     pub apply_to: PolicyTarget,
     /// Of the policies that match a queue, only the one with the highest priority counts.
     #[serde(default)]

@@ -14,6 +14,7 @@ pub struct Settings {
     /// The administrator to create if there is no user yet. It turns `guest` off.
     pub default_user: Option<String>,
     pub default_pass: Option<String>,
+    #[serde(deserialize_with = "crate::keyword::any_case")]
     pub log_level: LogLevel,
     pub listen: Listen,
     pub limits: Limits,

@@ -28,7 +28,7 @@ pub(super) fn explain(error: &toml::de::Error) -> String {
     let message = error.message();
     let unknown = message.strip_prefix("unknown field `");
     let Some((key, expected)) = unknown.and_then(|rest| rest.rsplit_once("`, expected ")) else {
-        return message.replace('\n', "; ");
+        return in_plain_words(message);
     };
     let home = known().into_iter().find_map(|known| match known.rsplit_once('.') {
         Some((table, name)) => (name == key).then(|| format!("under [{table}]")),
@@ -39,4 +39,19 @@ pub(super) fn explain(error: &toml::de::Error) -> String {
         Some(home) => format!("unknown key {key:?} here; it belongs {home}"),
         None => format!("unknown key {key:?}; the nearest known is {nearest:?}"),
     }
+}
+
+/// serde speaks of Rust's types.
+fn in_plain_words(message: &str) -> String {
+    let message = message.replace('\n', "; ").replacen("unknown variant", "unknown value", 1);
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message };
+    let expected = match expected {
+        "u8" => "a whole number from 0 to 255",
+        "u16" => "a whole number from 0 to 65535",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "usize" => "a whole number, 0 or more, with no quotes or unit",
+        "i32" => "a whole number",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
