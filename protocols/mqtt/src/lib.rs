@@ -9,6 +9,8 @@ mod codec;
 mod connection;
 mod dialect;
 mod fault;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 pub use connection::Mqtt;

@@ -9,8 +9,6 @@ mod property;
 mod publish;
 mod response;
 mod subscribe;
-#[cfg(test)]
-mod tests;
 mod wire;
 
 pub use connect::{Connect, LastWill, Protocol};
