@@ -80,6 +80,9 @@ impl<'a> Destination<'a> {
             match purpose {
                 _ if rest.is_empty() => Err(NEEDS_A_NAME),
                 Purpose::Send => keyed(TOPIC_EXCHANGE.into(), decoded(rest)),
+                Purpose::Subscribe if rest.starts_with("ActiveMQ.Advisory.") => {
+                    Err("is an advisory topic, which Troika does not have. See /topic/$SYS.#")
+                }
                 Purpose::Subscribe => {
                     keyed(TOPIC_EXCHANGE.into(), decode(&pattern(rest)?).into_owned().into())
                 }

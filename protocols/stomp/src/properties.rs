@@ -1,6 +1,7 @@
 //! Headers to and from the core's [`Properties`].
 //!
-//! A STOMP message stores its publisher's headers as STOMP 1.2 lines, less the [reserved](is_reserved) ones.
+//! A STOMP message stores its publisher's headers as STOMP 1.2 lines, less the
+//! [reserved](is_reserved) ones.
 
 use std::borrow::Cow;
 

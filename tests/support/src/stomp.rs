@@ -1,12 +1,15 @@
 //! A small STOMP 1.2 client.
 
 use std::collections::VecDeque;
+use std::fmt;
 
 use crate::{Broker, Raw};
 
+/// The body of a message that shows that nothing else is on its way.
+const MARKER: &str = "the end";
 const ESCAPES: [(&str, &str); 3] = [("\r", "\\r"), ("\n", "\\n"), (":", "\\c")];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Frame {
     pub command: String,
     pub headers: Vec<(String, String)>,
@@ -66,6 +69,13 @@ impl Frame {
     }
 }
 
+impl fmt::Debug for Frame {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let start = self.body[..self.body.len().min(200)].escape_ascii();
+        write!(formatter, "{} {:?} \"{start}\"", self.command, self.headers)
+    }
+}
+
 fn escape(text: &str) -> String {
     ESCAPES.iter().fold(text.replace('\\', "\\\\"), |text, (raw, code)| text.replace(raw, code))
 }
@@ -102,6 +112,15 @@ pub async fn connect_with(broker: &Broker, headers: &[(&str, &str)]) -> Result<C
     Ok(Client { raw, connected, early: VecDeque::new(), receipts: 0 })
 }
 
+/// Takes all that waits at a queue's destination, on a connection of its own.
+pub async fn drain(broker: &Broker, destination: &str) -> Vec<String> {
+    let mut client = connect(broker).await;
+    client.subscribe(destination, &[]).await;
+    let texts = client.texts_so_far(destination, &[]).await;
+    client.disconnect().await;
+    texts
+}
+
 impl Client {
     /// Sends a frame, and waits for nothing.
     pub async fn write(&mut self, command: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) {
@@ -129,7 +148,16 @@ impl Client {
     }
 
     pub async fn send(&mut self, destination: &str, body: impl AsRef<[u8]>) {
-        self.request("SEND", &[("destination", destination)], body).await;
+        self.send_with(destination, &[], body).await;
+    }
+
+    pub async fn send_with(
+        &mut self,
+        destination: &str,
+        headers: &[(&str, &str)],
+        body: impl AsRef<[u8]>,
+    ) {
+        self.request("SEND", &[&[("destination", destination)], headers].concat(), body).await;
     }
 
     /// Subscribes with `headers`. Unless they give an `id`, it is the destination.
@@ -139,7 +167,13 @@ impl Client {
     }
 
     pub async fn ack(&mut self, message: &Frame) {
-        self.request("ACK", &[("id", message.header("ack").expect("an ack header"))], "").await;
+        self.settle("ACK", message, &[]).await;
+    }
+
+    /// Sends an ACK or a NACK.
+    pub async fn settle(&mut self, command: &str, message: &Frame, headers: &[(&str, &str)]) {
+        let id = ("id", message.header("ack").expect("an ack header"));
+        self.request(command, &[&[id], headers].concat(), "").await;
     }
 
     /// The next frame of any kind, or `None` once the connection has ended.
@@ -159,6 +193,45 @@ impl Client {
 
     pub async fn receive(&mut self) -> Frame {
         self.expect("MESSAGE").await
+    }
+
+    pub async fn receive_many<const COUNT: usize>(&mut self) -> [Frame; COUNT] {
+        let mut messages = Vec::new();
+        while messages.len() < COUNT {
+            messages.push(self.receive().await);
+        }
+        messages.try_into().unwrap()
+    }
+
+    /// Sends a marker to `destination`, and returns the bodies that arrive ahead of it.
+    pub async fn texts_so_far(
+        &mut self,
+        destination: &str,
+        headers: &[(&str, &str)],
+    ) -> Vec<String> {
+        self.send_with(destination, headers, MARKER).await;
+        let mut texts = Vec::new();
+        loop {
+            match self.receive().await.text() {
+                MARKER => return texts,
+                text => texts.push(text.to_owned()),
+            }
+        }
+    }
+
+    /// The next frame, which must be an ERROR and the last.
+    pub async fn error(mut self) -> Frame {
+        let error = self.expect("ERROR").await;
+        assert_eq!(self.next_frame().await, None, "a close follows {error:?}");
+        error
+    }
+
+    /// Sends a frame that must be refused for a reason that mentions `cause`.
+    pub async fn expect_refusal(mut self, command: &str, headers: &[(&str, &str)], cause: &str) {
+        self.write(command, &[headers, &[("receipt", "refused")]].concat(), "").await;
+        let error = self.error().await;
+        assert_eq!(error.header("receipt-id"), Some("refused"), "{error:?}");
+        assert!(error.header("message").unwrap().contains(cause), "no {cause:?} in {error:?}");
     }
 
     pub async fn disconnect(mut self) {
