@@ -16,10 +16,19 @@ pub struct Compaction {
     cursor: Vec<u8>,
 }
 
+/// How the last copy came out.
+#[derive(Default)]
+pub struct Copied {
+    live_bytes: u64,
+    file_bytes: u64,
+}
+
 impl Index {
     pub(super) fn consider_compaction(&mut self) -> Result<()> {
         let (live, slack) = (self.census.live_bytes, self.volume.options.state_slack_bytes);
-        let allowed = slack + SIZE_RATIO * live;
+        // However large an empty database is, a fresh copy is never copied again at once.
+        let fresh = if live >= self.copied.live_bytes / 2 { self.copied.file_bytes } else { 0 };
+        let allowed = (slack + SIZE_RATIO * live).max(2 * fresh);
         if self.compaction.is_none()
             && self.table.size()? > allowed
             // A copy is a luxury: it must not take the last of the disk.
@@ -37,6 +46,7 @@ impl Index {
         let bytes = self.volume.options.slice_bytes();
         self.volume.make_room_for_slice(bytes)?;
         if !self.table.copy(target, cursor, bytes)? {
+            self.copied = Copied { live_bytes: self.census.live_bytes, file_bytes: target.size()? };
             self.table = target.clone();
             self.compaction = None;
         }

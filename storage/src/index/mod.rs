@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::checkpoint::Checkpoint;
-use self::compaction::Compaction;
+use self::compaction::{Compaction, Copied};
 use self::delta::Delta;
 use self::maintenance::Schedule;
 use crate::disk::volume::Volume;
@@ -40,6 +40,7 @@ pub struct Index {
     checkpoint: Option<Checkpoint>,
     checkpoints: u64,
     compaction: Option<Compaction>,
+    copied: Copied,
     schedule: Schedule,
     /// Shared with a backup while it copies the table, which holds the next commit back.
     table_pin: Arc<()>,
@@ -68,6 +69,7 @@ impl Index {
             checkpoint: None,
             checkpoints: 0,
             compaction: None,
+            copied: Copied::default(),
             schedule: Schedule::default(),
             table_pin: Arc::default(),
             volume,
