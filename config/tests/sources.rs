@@ -84,6 +84,7 @@ fn a_mistake_in_the_file_is_named() {
         ("[limits]\nchannels = 70000", "line 2: invalid value: integer `70000`"),
         ("[limits]\nheaders = 0", "troika.toml: limits.headers must be at least 1, not 0"),
         ("[listen]\nmqtt = '0.0.0.0'", r#"line 2: "0.0.0.0" is not an address"#),
+        ("log_level = 'loud'", "line 1: unknown value `loud`, expected one of `error`"),
         ("data_dir = /var/lib", "line 1: string values must be quoted"),
         ("default_user = 'ada'", "give both default_user and default_pass"),
     ];
