@@ -1,21 +1,19 @@
 //! The core of Troika: routing, queues and sessions, with no knowledge of any wire format.
+//!
+//! [`machine`] is a state machine that touches no socket, clock or file. [`service`] gives it a
+//! lock, a clock and the threads that feed storage.
 
+mod connection;
 mod interface;
+mod keys;
+mod machine;
 mod message;
+mod queue;
+mod retained;
+mod routing;
+mod service;
+mod store;
 
 pub use interface::*;
 pub use message::*;
-
-#[derive(Clone)]
-pub struct Broker(std::sync::Arc<(troika_config::Settings, Dialects)>);
-impl Broker {
-    pub fn settings(&self) -> &troika_config::Settings {
-        &self.0.0
-    }
-    pub fn dialects(&self) -> &Dialects {
-        &self.0.1
-    }
-    pub fn count_inexpressible(&self) -> u64 {
-        1
-    }
-}
+pub use service::{Broker, Connection, LocalConnection, StartError};

@@ -23,6 +23,8 @@ pub enum QueueName {
     #[n(1)] Subscription(#[n(0)] String),
     #[n(2)] Session(#[n(0)] String),
     #[n(3)] ShareGroup { #[n(0)] group: String, #[n(1)] filter: String },
+    /// Holds delayed messages for this many milliseconds.
+    #[n(4)] Delay(#[n(0)] u64),
 }
 
 impl fmt::Display for QueueName {
@@ -32,6 +34,7 @@ impl fmt::Display for QueueName {
             Self::Subscription(name) => ("subscription", name),
             Self::Session(client_id) => ("session", client_id),
             Self::ShareGroup { group, .. } => ("share group", group),
+            Self::Delay(_) => return formatter.write_str("delayed messages"),
         };
         write!(formatter, "{kind} '{}'", name.escape_debug())
     }

@@ -9,9 +9,11 @@ mod definitions;
 mod event;
 mod queue_settings;
 mod session;
+mod turn;
 
 pub use command::*;
 pub use definitions::*;
 pub use event::*;
 pub use queue_settings::*;
 pub use session::*;
+pub use turn::*;

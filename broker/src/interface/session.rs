@@ -42,13 +42,14 @@ pub enum SubscriptionTarget {
     #[n(2)] Queue(#[n(0)] String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[rustfmt::skip]
 pub struct SubscriptionOptions {
-    pub max_qos: Qos,
-    pub no_local: bool,
-    pub retain_as_published: bool,
+    #[n(0)] pub max_qos: Qos,
+    #[n(1)] pub no_local: bool,
+    #[n(2)] pub retain_as_published: bool,
     /// Below 2^28; 0 for none.
-    pub id: u32,
+    #[n(3)] pub id: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

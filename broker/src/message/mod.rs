@@ -10,6 +10,7 @@ mod value;
 use std::fmt;
 use std::sync::Arc;
 
+use minicbor::{Decode, Encode};
 pub use properties::{Address, Dialect, Dialects, Properties};
 pub use spelling::Spelling;
 use troika_storage::Body;
@@ -18,13 +19,15 @@ pub use value::{Table, Value};
 /// The exchange on which MQTT and STOMP topics live.
 pub const TOPIC_EXCHANGE: &str = "amq.topic";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(index_only)]
+#[rustfmt::skip]
 pub enum Qos {
-    AtMostOnce = 0,
+    #[n(0)] AtMostOnce = 0,
     /// What a message from any protocol but MQTT counts as.
     #[default]
-    AtLeastOnce = 1,
-    ExactlyOnce = 2,
+    #[n(1)] AtLeastOnce = 1,
+    #[n(2)] ExactlyOnce = 2,
 }
 
 impl Qos {
@@ -32,6 +35,7 @@ impl Qos {
         [Self::AtMostOnce, Self::AtLeastOnce, Self::ExactlyOnce].get(usize::from(level)).copied()
     }
 
+    #[inline]
     pub(crate) fn from_low_bits(bits: u8) -> Self {
         Self::from_level(bits & 0b11).unwrap_or(Self::ExactlyOnce)
     }

@@ -15,6 +15,11 @@ pub enum Spelling {
 }
 
 impl Spelling {
+    #[inline]
+    pub(crate) fn separator(self) -> u8 {
+        if self == Self::Dots { b'.' } else { b'/' }
+    }
+
     /// Appends `key`, which is in this spelling, to `out` in the spelling `to`.
     #[inline]
     pub fn respell(self, key: &[u8], to: Self, out: &mut Vec<u8>) {

@@ -1,12 +1,15 @@
 //! Carries bytes between sockets and front-ends, and commands between front-ends and the core.
 
 mod bind;
+mod driver;
 mod frontend;
 mod link;
 mod output;
+mod server;
 mod websocket;
 
 pub use bind::bind;
 pub use frontend::{Farewell, Frontend};
 pub use link::Link;
+pub use server::{Protocol, Server, Stream};
 pub use websocket::{Framing, WebSocket};

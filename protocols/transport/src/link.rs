@@ -45,6 +45,16 @@ impl<Reply> Link<Reply> {
         }
     }
 
+    /// Gives back the room of queues that are empty.
+    pub(crate) fn shrink(&mut self) {
+        if self.requests.is_empty() {
+            self.requests = VecDeque::new();
+        }
+        if self.replies.is_empty() {
+            self.replies = VecDeque::new();
+        }
+    }
+
     /// Sends a command that needs no reply. While the connection's publishes are held back, a
     /// `Settle` or `Progress` sent this way still goes through.
     #[inline]

@@ -1,5 +1,6 @@
 //! Bytes on their way to a client.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 use std::ops::Range;
@@ -14,6 +15,13 @@ use troika_broker::Message;
 const SHARED_BODY_BYTES: usize = 8 << 10;
 /// Enough slices to fill a socket's buffer in one call.
 const SLICES_PER_WRITE: usize = 128;
+
+/// A buffer that grew past this is not kept for the next connection.
+const SPARE_BYTES: usize = 2 << 20;
+
+thread_local! {
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 #[derive(Default)]
 pub(crate) struct Output {
@@ -37,12 +45,22 @@ impl Output {
         &mut self.buffer
     }
 
-    pub fn len(&self) -> usize {
-        self.chunk_bytes + self.buffer.len()
+    /// Takes the thread's buffer, so that an idle connection needs none of its own.
+    pub fn borrow_buffer(&mut self) {
+        self.seal();
+        self.buffer = SPARE.take();
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
+    pub fn return_buffer(&mut self) {
+        self.seal();
+        let buffer = std::mem::take(&mut self.buffer);
+        if buffer.capacity() <= SPARE_BYTES {
+            SPARE.set(buffer);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.chunk_bytes + self.buffer.len()
     }
 
     #[inline]

@@ -1,0 +1,99 @@
+//! Channels, and the consumers on them.
+
+use std::collections::BTreeMap;
+
+use super::Unacked;
+use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey};
+use crate::routing::Selector;
+use crate::{ChannelId, ConsumerId, SubscriptionOptions};
+
+pub(crate) struct Channel {
+    pub connection: ConnectionKey,
+    pub id: ChannelId,
+    pub last_tag: u64,
+    pub unacked: Unacked,
+    /// For all its consumers together, and for each new one.
+    pub prefetch: u32,
+    pub consumer_prefetch: u32,
+    pub is_flowing: bool,
+    pub consumers: BTreeMap<ConsumerId, ConsumerKey>,
+}
+
+impl Channel {
+    pub fn new(connection: ConnectionKey, id: ChannelId) -> Self {
+        Self {
+            connection,
+            id,
+            last_tag: 0,
+            unacked: Unacked::default(),
+            prefetch: u32::MAX,
+            consumer_prefetch: u32::MAX,
+            is_flowing: true,
+            consumers: BTreeMap::new(),
+        }
+    }
+}
+
+pub(crate) struct Consumer {
+    pub connection: ConnectionKey,
+    pub channel: ChannelKey,
+    pub id: ConsumerId,
+    pub queue: QueueKey,
+    pub role: Role,
+    pub prefetch: u32,
+    pub unacked: u32,
+    pub priority: i32,
+    pub is_exclusive: bool,
+    pub selection: Option<Box<Selection>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    AutoAck,
+    Ack,
+    /// A session on its own queue. Its tags are the offsets, so a packet id survives a restart.
+    Session,
+    /// A session on a queue that it shares.
+    Member(SubscriptionOptions),
+}
+
+/// A selector, and how far it has looked in each lane.
+pub(crate) struct Selection {
+    pub selector: Selector,
+    pub cursors: Vec<Cursor>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cursor {
+    /// It wants no item in memory below this offset.
+    pub checked: u64,
+    /// It wants no entry of the gap below this offset.
+    pub fetched: u64,
+}
+
+/// Half of the packet ids go to a session's own queue, and half to those that it shares.
+pub(crate) const PACKET_ID_SPAN: u64 = (1 << 15) - 1;
+
+impl Role {
+    #[inline]
+    pub fn packet_id(self, tag: u64) -> u16 {
+        let first = if self == Self::Session { 1 } else { 1 + PACKET_ID_SPAN };
+        (first + tag % PACKET_ID_SPAN) as u16
+    }
+}
+
+impl Unacked {
+    /// Whether `tag` would get a packet id that is still in use.
+    #[inline]
+    pub fn would_wrap(&self, tag: u64) -> bool {
+        self.first_tag().is_some_and(|first| tag - first >= PACKET_ID_SPAN)
+    }
+
+    /// The only tag in use that could have this packet id.
+    #[inline]
+    pub fn tag_of(&self, packet_id: u16) -> Option<u64> {
+        let first = self.first_tag()?;
+        let residue = u64::from(packet_id.checked_sub(1).filter(|&id| id < u16::MAX - 1)?);
+        Some(first + (residue + PACKET_ID_SPAN - first % PACKET_ID_SPAN) % PACKET_ID_SPAN)
+    }
+}

@@ -1,0 +1,162 @@
+//! What becomes of a delivery: it is finished with, dead-lettered, or put back in its place.
+
+use crate::connection::Taken;
+use crate::keys::{ChannelKey, ConnectionKey};
+use crate::machine::Core;
+use crate::machine::publishing::Death;
+use crate::machine::timers::Timer;
+use crate::queue::Mark;
+use crate::{ChannelId, Outcome, Refusal, RefusalKind, Settle};
+
+/// A message that a consumer gave back this often rests before each further try, for a
+/// millisecond more each time, so that it cannot spin the broker.
+const RETURNS_BEFORE_REST: u16 = 32;
+const MAX_REST_MS: u16 = 1_000;
+
+#[cold]
+pub fn unknown_tag(tag: u64) -> Refusal {
+    RefusalKind::PreconditionFailed.because(format!("unknown delivery tag {tag}"))
+}
+
+impl Core {
+    /// The channel to settle on, unless it was never used and so there is nothing to do.
+    #[inline(always)]
+    pub fn check_settle(
+        &mut self,
+        connection: ConnectionKey,
+        channel: ChannelId,
+        Settle { tag, cumulative, .. }: Settle,
+    ) -> Result<Option<ChannelKey>, Refusal> {
+        let key = self.connections[connection].channels.get(&channel).copied();
+        let is_known = key.is_some_and(|key| self.channels[key].unacked.get_mut(tag).is_some());
+        if is_known || cumulative && tag == 0 { Ok(key) } else { Err(unknown_tag(tag)) }
+    }
+
+    #[inline(always)]
+    pub fn settle(
+        &mut self,
+        connection: ConnectionKey,
+        channel: ChannelId,
+        settle: Settle,
+    ) -> Result<(), Refusal> {
+        let Some(key) = self.check_settle(connection, channel, settle)? else { return Ok(()) };
+        let Settle { tag, cumulative, outcome } = settle;
+        let last_tag = if tag == 0 { self.channels[key].last_tag } else { tag };
+        let mut returned = Vec::new();
+        while let unacked = &mut self.channels[key].unacked
+            && let Some(taken) =
+                if cumulative { unacked.remove_first(last_tag) } else { unacked.remove(tag) }
+        {
+            match outcome {
+                Outcome::Ack => self.finish(&taken, None),
+                Outcome::Reject => self.finish(&taken, Some(Death::Rejected)),
+                Outcome::Requeue => returned.push(taken),
+            }
+        }
+        if !returned.is_empty() {
+            self.give_back(returned);
+        }
+        Ok(())
+    }
+
+    /// The end of a delivery that does not go back.
+    #[inline(always)]
+    pub fn finish(&mut self, taken: &Taken, death: Option<Death>) {
+        self.spend(1);
+        if !self.release_credit(taken) {
+            return;
+        }
+        match death {
+            Some(death) => self.discard(taken.queue, taken.priority, &taken.item, death),
+            None => self.queues[taken.queue]
+                .lane_mut(taken.priority)
+                .finish(&taken.item, &mut self.store),
+        }
+    }
+
+    /// False if the queue has gone.
+    #[inline(always)]
+    fn release_credit(&mut self, taken: &Taken) -> bool {
+        self.store.resident_bytes -= taken.item.resident_bytes();
+        if let Some(consumer) = self.consumers.get_mut(taken.consumer) {
+            consumer.unacked -= 1;
+        }
+        let Some(queue) = self.queues.get_mut(taken.queue) else { return false };
+        queue.unacked -= 1;
+        if queue.is_idle() {
+            self.mark_dirty(taken.queue);
+        }
+        true
+    }
+
+    fn give_back(&mut self, returned: Vec<Taken>) {
+        let mut returned = self.count_returns(returned);
+        let is_restless = |taken: &mut Taken| taken.item.mark.returns() > RETURNS_BEFORE_REST;
+        for mut taken in returned.extract_if(.., is_restless) {
+            if let Some(consumer) = self.consumers.get_mut(std::mem::take(&mut taken.consumer)) {
+                consumer.unacked -= 1;
+            }
+            let rest_ms = (taken.item.mark.returns() - RETURNS_BEFORE_REST).min(MAX_REST_MS);
+            self.timers
+                .insert((self.now + u64::from(rest_ms), Timer::Rested(self.resting.insert(taken))));
+        }
+        self.restore(returned);
+    }
+
+    /// Puts back what a channel held when it closed.
+    pub fn requeue(&mut self, returned: Vec<Taken>) {
+        let returned = self.count_returns(returned);
+        self.restore(returned);
+    }
+
+    /// Returns those that may be delivered again.
+    fn count_returns(&mut self, mut returned: Vec<Taken>) -> Vec<Taken> {
+        returned.retain_mut(|taken| {
+            let Some(queue) = self.queues.get_mut(taken.queue) else { return true };
+            let item = &mut taken.item;
+            item.mark.set(Mark::REDELIVERED);
+            if item.mark.has(Mark::RELEASED) && queue.session.is_none() {
+                self.finish(taken, None);
+                return false;
+            }
+            if self.is_shutting_down {
+                return true;
+            }
+            item.mark.count_return();
+            let Some(limit) = queue.settings.delivery_limit else { return true };
+            let is_over = u64::from(item.mark.returns()) > limit && !item.is_under_way();
+            if is_over {
+                self.finish(taken, Some(Death::DeliveryLimit));
+            } else {
+                queue.lane_mut(taken.priority).store_mark(item, &mut self.store);
+            }
+            !is_over
+        });
+        returned
+    }
+
+    pub fn restore(&mut self, mut returned: Vec<Taken>) {
+        self.spend(returned.len());
+        returned.retain(|taken| self.release_credit(taken));
+        returned.sort_by_key(|taken| (taken.queue, taken.priority));
+        while let Some(&Taken { queue: key, priority, .. }) = returned.last() {
+            let start =
+                returned.partition_point(|taken| (taken.queue, taken.priority) < (key, priority));
+            let items: Vec<_> = returned.drain(start..).map(|taken| taken.item).collect();
+            let queue = &mut self.queues[key];
+            if queue.selector_count > 0 {
+                let first = items.iter().map(|item| item.offset).min().unwrap_or(0);
+                for &consumer in &queue.consumers {
+                    let selection = self.consumers[consumer].selection.as_mut();
+                    if let Some(cursor) =
+                        selection.and_then(|found| found.cursors.get_mut(usize::from(priority)))
+                    {
+                        cursor.checked = cursor.checked.min(first);
+                    }
+                }
+            }
+            queue.lane_mut(priority).restore(items, &mut self.store);
+            self.mark_dirty(key);
+        }
+    }
+}

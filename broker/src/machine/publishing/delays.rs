@@ -1,0 +1,47 @@
+//! Delayed messages wait in ordinary durable queues, so a million of them cost no memory.
+//!
+//! Each such queue holds every message for the same time, so its head is always the next due. A
+//! delay is the sum of a few such times, and its message passes through their queues in turn.
+
+use super::Source;
+use crate::keys::{QueueKey, Time, VhostKey};
+use crate::machine::Core;
+use crate::queue::{Arrival, Item, Mark};
+use crate::{QueueDefinition, QueueName};
+
+/// A queue's time has this many significant bits: few queues, and few hops.
+const HOLD_BITS: u32 = 5;
+/// About 9,000 years, so that it fits a mark.
+const MAX_DELAY_MS: u64 = 1 << 48;
+
+impl Core {
+    pub(super) fn delay(
+        &mut self,
+        vhost: VhostKey,
+        mut arrival: Arrival<'_>,
+        since: Time,
+        delay_ms: u64,
+    ) {
+        let delay_ms = delay_ms.min(MAX_DELAY_MS);
+        let spare_bits = (delay_ms.ilog2() + 1).saturating_sub(HOLD_BITS);
+        let hold_ms = delay_ms >> spare_bits << spare_bits;
+        let name = QueueName::Delay(hold_ms);
+        let existing = self.vhosts[vhost].queue(&name);
+        let key =
+            existing.unwrap_or_else(|| self.create_queue(vhost, QueueDefinition::durable(name)));
+        arrival.expiry = since + hold_ms;
+        let mark = Mark::for_delay(delay_ms - hold_ms);
+        self.queues[key].push(&mut arrival, mark, self.now, &mut self.store);
+        self.mark_dirty(key);
+    }
+
+    /// Moves on an item whose time in a delay queue is up.
+    pub(super) fn end_hold(&mut self, key: QueueKey, item: &Item) {
+        let message = item.message.as_ref().expect("the head of a lane has its message");
+        let arrival = Arrival { position: item.position, ..Arrival::new(message, self.now) };
+        match (self.queues[key].vhost, item.mark.delay_ms()) {
+            (vhost, 0) => self.forward(vhost, arrival, Source::Delay),
+            (vhost, delay_ms) => self.delay(vhost, arrival, item.expiry, delay_ms),
+        }
+    }
+}

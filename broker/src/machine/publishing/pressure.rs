@@ -1,0 +1,146 @@
+//! When publishers are held back. Consumers never are: they are what makes room.
+
+use foldhash::HashSet;
+
+use super::Plan;
+use crate::keys::{ConnectionKey, QueueKey, Time};
+use crate::machine::{Core, Wait};
+use crate::queue::Pace;
+use crate::{Message, Notice};
+
+/// A queue's publishers wait once its backlog is this many times the room that is left. So the
+/// largest backlogs stop first, and leave room for the queues that keep up.
+const BACKLOG_PER_HEADROOM: u64 = 8;
+/// How often the log may name the same queue.
+const LOG_INTERVAL_MS: u64 = 60_000;
+
+const DISK: &str = "disk space";
+const MEMORY: &str = "memory";
+
+pub(crate) struct Pressure {
+    /// Free disk above the limit.
+    headroom_bytes: u64,
+    is_short_of_memory: bool,
+    is_index_behind: bool,
+    /// Connections that wait for storage to keep pace.
+    pub throttled: Vec<ConnectionKey>,
+    /// Connections that wait for a resource.
+    held: Vec<ConnectionKey>,
+    logged: (Time, HashSet<QueueKey>),
+}
+
+impl Default for Pressure {
+    fn default() -> Self {
+        Self {
+            headroom_bytes: u64::MAX,
+            is_short_of_memory: false,
+            is_index_behind: false,
+            throttled: Vec::new(),
+            held: Vec::new(),
+            logged: Default::default(),
+        }
+    }
+}
+
+impl Core {
+    pub fn set_free_disk(&mut self, free_bytes: u64) {
+        let headroom_bytes = free_bytes.saturating_sub(self.settings.limits.free_disk_bytes);
+        match (self.pressure.headroom_bytes, headroom_bytes) {
+            (1.., 0) => tracing::warn!(
+                "only {free_bytes} bytes of disk are free (limits.free_disk_bytes): publishers to \
+                 durable queues are held back"
+            ),
+            (0, 1..) => tracing::info!("there is free disk again"),
+            _ => {}
+        }
+        self.pressure.headroom_bytes = headroom_bytes;
+        self.connections.wake_all(&mut self.pressure.held);
+    }
+
+    pub fn set_memory(&mut self, used_bytes: u64, limit_bytes: u64) {
+        let is_short = used_bytes > limit_bytes;
+        match (self.pressure.is_short_of_memory, is_short) {
+            (false, true) => tracing::warn!(
+                "{used_bytes} bytes of memory are in use, over the limit of {limit_bytes} \
+                 (limits.memory_bytes): publishers are held back"
+            ),
+            (true, false) => {
+                tracing::info!("memory is under its limit again");
+                self.connections.wake_all(&mut self.pressure.held);
+            }
+            _ => {}
+        }
+        (self.pressure.is_short_of_memory, self.store.is_short_of_memory) = (is_short, is_short);
+        self.statistics.memory_bytes = used_bytes;
+    }
+
+    pub fn set_index_behind(&mut self, is_behind: bool) {
+        self.pressure.is_index_behind = is_behind;
+        self.connections.wake_all(&mut self.pressure.throttled);
+    }
+
+    #[inline(always)]
+    pub(super) fn admit(&mut self, plan: &Plan, message: &Message) -> Result<(), Wait> {
+        let (headroom_bytes, bytes) = (self.pressure.headroom_bytes, message.size_bytes() as u64);
+        let mut is_stored = plan.is_retained || !plan.delays.is_empty();
+        // Removing a retained value gives room back.
+        let is_removal = plan.is_retained && message.body().is_empty();
+        if is_stored && !is_removal && bytes > headroom_bytes {
+            return Err(Wait::Resource(DISK));
+        }
+        if self.pressure.is_short_of_memory && !is_removal {
+            return Err(Wait::Resource(MEMORY));
+        }
+        for hit in &plan.hits {
+            let queue = &self.queues[hit.queue];
+            if hit.is_volatile {
+                if let Some(session) = &queue.session
+                    && let Pace::Holding(_) = session.volatile.pace
+                {
+                    return Err(Wait::Subscriber(hit.queue));
+                }
+                continue;
+            }
+            is_stored = true;
+            let uses_disk = queue.is_durable || queue.lanes.iter().any(|lane| lane.has_gap());
+            if uses_disk && queue.backlog_bytes() / BACKLOG_PER_HEADROOM + bytes > headroom_bytes {
+                self.log_backlog(hit.queue);
+                return Err(Wait::Resource(DISK));
+            }
+        }
+        if is_stored && (self.store.is_full() || self.pressure.is_index_behind) {
+            return Err(Wait::Journal);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn log_backlog(&mut self, key: QueueKey) {
+        if self.now >= self.pressure.logged.0 {
+            self.pressure.logged = (self.now + LOG_INTERVAL_MS, HashSet::default());
+        }
+        if self.pressure.logged.1.insert(key) {
+            let (name, queue) = (self.locate_queue(key), &self.queues[key]);
+            let (messages, bytes) = (queue.len(), queue.backlog_bytes());
+            tracing::warn!(
+                messages,
+                bytes,
+                "the disk is filling: publishers to {name} are held back"
+            );
+        }
+    }
+
+    pub fn block(&mut self, key: ConnectionKey, resource: &'static str) {
+        self.pressure.held.push(key);
+        if !std::mem::replace(&mut self.connections[key].is_blocked, true) {
+            self.notify(key, Notice::Blocked(resource));
+        }
+    }
+
+    #[inline]
+    pub(super) fn unblock(&mut self, key: ConnectionKey) {
+        if std::mem::take(&mut self.connections[key].is_blocked) {
+            self.notify(key, Notice::Unblocked);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Transactions: every step is checked, and only then is each applied.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::keys::QueueKey;
+use crate::machine::commands::Caller;
+use crate::machine::consuming::unknown_tag;
+use crate::machine::{Core, Failure};
+use crate::{ChannelId, RefusalKind, Settle, TransactionStep};
+
+/// What the steps so far will have settled.
+#[derive(Default)]
+struct Settled {
+    tags: HashSet<(ChannelId, u64)>,
+    up_to: HashMap<ChannelId, u64>,
+}
+
+impl Settled {
+    /// False if the tag was settled already.
+    fn insert(&mut self, channel: ChannelId, Settle { tag, cumulative, .. }: Settle) -> bool {
+        let up_to = self.up_to.entry(channel).or_default();
+        let is_all = cumulative && tag == 0;
+        let is_new = is_all || tag > *up_to && self.tags.insert((channel, tag));
+        if cumulative {
+            *up_to = if is_all { u64::MAX } else { tag };
+        }
+        is_new
+    }
+}
+
+impl Core {
+    pub fn commit(&mut self, caller: Caller, steps: &[TransactionStep]) -> Result<(), Failure> {
+        self.check_steps(caller, steps)?;
+        self.unblock(caller.connection);
+        // Publishing can deliver, and "all that is unacknowledged" must not grow to include that.
+        for step in steps {
+            if let TransactionStep::Settle(channel, settle) = step {
+                self.settle(caller.connection, *channel, *settle).expect("checked");
+            }
+        }
+        for step in steps {
+            if let TransactionStep::Publish(publish) = step {
+                let mut plan = self.plan_publish(caller, publish).expect("checked");
+                plan.may_be_rejected = false;
+                self.accept(caller, publish, &mut plan);
+                self.spare_plan = Some(plan);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_steps(&mut self, caller: Caller, steps: &[TransactionStep]) -> Result<(), Failure> {
+        let mut settled = Settled::default();
+        let mut growth: HashMap<QueueKey, (u64, u64)> = HashMap::default();
+        for step in steps {
+            let publish = match step {
+                TransactionStep::Publish(publish) => publish,
+                &TransactionStep::Settle(channel, settle) => {
+                    self.check_settle(caller.connection, channel, settle)?;
+                    if !settled.insert(channel, settle) {
+                        return Err(unknown_tag(settle.tag).into());
+                    }
+                    continue;
+                }
+            };
+            let plan = self.plan_publish(caller, publish)?;
+            self.admit(&plan, &publish.message)?;
+            for hit in plan.hits.iter().filter(|_| plan.may_be_rejected) {
+                let (messages, bytes) = growth.entry(hit.queue).or_default();
+                (*messages, *bytes) = (*messages + 1, *bytes + publish.message.body().len() as u64);
+                if self.is_full(hit.queue, *messages, *bytes) {
+                    let text =
+                        format!("{} is full: nothing was committed", self.locate_queue(hit.queue));
+                    return Err(RefusalKind::PreconditionFailed.because(text).into());
+                }
+            }
+            self.spare_plan = Some(plan);
+        }
+        Ok(())
+    }
+}

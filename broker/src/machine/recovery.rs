@@ -1,0 +1,273 @@
+//! Builds the core from what storage recovered. Backlogs stay on disk.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use troika_config::Settings;
+use troika_storage::{Index, Key, LaneSummary, Pending, Read, Record};
+
+use super::Core;
+use crate::keys::{Id, QueueKey, VhostKey};
+use crate::queue::{Item, Policies, split_lane_id};
+use crate::routing::{Binding, Exchange, Selector, Target};
+use crate::store::rows::Row;
+use crate::store::{Store, rows};
+use crate::{Dialects, ExchangeDefinition};
+
+/// Of the lanes that are read at start-up.
+const PAGE_ENTRIES: usize = 4 << 10;
+const PAGE_BYTES: usize = 4 << 20;
+
+pub(crate) struct Recovered<'a> {
+    pub pending: Pending,
+    pub rows: Vec<(Key, Vec<u8>)>,
+    pub lanes: Vec<LaneSummary>,
+    pub index: &'a mut Index,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecoveryError {
+    #[error(transparent)]
+    Storage(#[from] troika_storage::Error),
+    #[error(
+        "row {id} of table {table} in the data directory cannot be read ({cause}); was it written by a newer Troika?"
+    )]
+    Row { table: u8, id: Id, cause: String },
+}
+
+/// Objects by the ids that they have on disk.
+#[derive(Default)]
+struct Ids {
+    vhosts: HashMap<Id, VhostKey>,
+    queues: HashMap<Id, QueueKey>,
+}
+
+fn decode<R: Row>(value: &[u8]) -> Result<R, String> {
+    minicbor::decode(value).map_err(|error| error.to_string())
+}
+
+impl Core {
+    /// `budget_bytes` is what all queues together should keep in memory.
+    pub fn recover(
+        settings: Arc<Settings>,
+        dialects: Dialects,
+        policies: Policies,
+        Recovered { pending, rows, lanes, index }: Recovered<'_>,
+        wall_ms: u64,
+        budget_bytes: usize,
+    ) -> Result<Self, RecoveryError> {
+        let mut core = Self {
+            settings,
+            dialects,
+            policies,
+            plain_settings: Arc::default(),
+            now: wall_ms,
+            wall_ahead_ms: 0,
+            timers: Default::default(),
+            store: Store::new(pending, budget_bytes),
+            pressure: Default::default(),
+            users: Default::default(),
+            vhosts: Default::default(),
+            default_vhost: Default::default(),
+            exchanges: Default::default(),
+            bindings: Default::default(),
+            queues: Default::default(),
+            connections: Default::default(),
+            channels: Default::default(),
+            consumers: Default::default(),
+            resting: Default::default(),
+            is_shutting_down: false,
+            is_serving: false,
+            dirty: Default::default(),
+            work: 0,
+            routing_pass: 0,
+            spare_plan: None,
+            statistics: Default::default(),
+        };
+        let mut ids = Ids::default();
+        for (key @ Key { table, id }, value) in rows {
+            let found = core.recover_row(key, &value, &mut ids);
+            // Only a repair leaves a row whose owner is missing.
+            if found.map_err(|cause| RecoveryError::Row { table, id, cause })?.is_none() {
+                tracing::warn!(table, id, "a stored row belongs to nothing, and is dropped");
+                core.store.pending.record(Record::Delete { key });
+            }
+        }
+        lanes.iter().try_for_each(|lane| core.recover_lane(lane, &ids, index))?;
+        core.resume();
+        Ok(core)
+    }
+
+    fn recover_row(
+        &mut self,
+        Key { table, id }: Key,
+        value: &[u8],
+        ids: &mut Ids,
+    ) -> Result<Option<()>, String> {
+        let vhost = |id| ids.vhosts.get(&id).copied();
+        let queue = |id| ids.queues.get(&id).copied();
+        Ok(match table {
+            rows::Ids::TABLE => {
+                self.store.resume_ids(&decode(value)?);
+                Some(())
+            }
+            rows::Clock::TABLE => {
+                let (clock, wall_ms): (rows::Clock, _) = (decode(value)?, self.now);
+                self.now = wall_ms.saturating_sub_signed(clock.wall_ahead_ms).max(clock.time);
+                self.wall_ahead_ms = wall_ms as i64 - self.now as i64;
+                Some(())
+            }
+            rows::Vhost::TABLE => {
+                ids.vhosts.insert(id, self.add_vhost(id, decode::<rows::Vhost>(value)?.name));
+                Some(())
+            }
+            rows::User::TABLE => {
+                let user: rows::User = decode(value)?;
+                self.users.insert(user.name.clone(), (id, user));
+                Some(())
+            }
+            rows::Exchange::TABLE => {
+                let rows::Exchange { vhost: owner, name, kind, auto_delete, internal, arguments } =
+                    decode(value)?;
+                let definition = ExchangeDefinition {
+                    name,
+                    kind,
+                    durable: true,
+                    auto_delete,
+                    internal,
+                    arguments,
+                };
+                let exchange = vhost(owner).map(|vhost| Exchange::new(id, vhost, definition));
+                exchange
+                    .transpose()
+                    .map_err(|refusal| refusal.text)?
+                    .map(|exchange| self.add_exchange(exchange))
+            }
+            rows::Queue::TABLE => {
+                let row: rows::Queue = decode(value)?;
+                let key = vhost(row.vhost).map(|vhost| self.add_queue(id, vhost, row, true));
+                key.map(|key| ids.queues.extend([(id, key)]))
+            }
+            rows::Lease::TABLE => {
+                let (rows::Lease { end }, (owner, priority)) = (decode(value)?, split_lane_id(id));
+                queue(owner).map(|key| self.queues[key].lane_mut(priority).recover_lease(end))
+            }
+            rows::Binding::TABLE => {
+                let row: rows::Binding = decode(value)?;
+                let selector = row.selector.as_deref().map(Selector::parse).transpose();
+                self.recover_binding(id, row, selector.map_err(|refusal| refusal.text)?, ids)
+            }
+            rows::Session::TABLE => {
+                let life = decode(value)?;
+                queue(id).map(|key| self.queues[key].session_mut().life = life)
+            }
+            rows::Membership::TABLE => {
+                let row: rows::Membership = decode(value)?;
+                queue(row.session).map(|key| self.recover_membership(key, id, row))
+            }
+            rows::Received::TABLE => {
+                let (session, packet_id) = rows::Received::split(id);
+                queue(session)
+                    .map(|key| self.queues[key].session_mut().received.extend([packet_id]))
+            }
+            rows::Will::TABLE => {
+                let row: rows::Will = decode(value)?;
+                vhost(row.vhost).map(|vhost| self.recover_will(vhost, id, row))
+            }
+            _ => return Err("there is no such table".into()),
+        })
+    }
+
+    fn recover_binding(
+        &mut self,
+        id: Id,
+        row: rows::Binding,
+        selector: Option<Selector>,
+        ids: &Ids,
+    ) -> Option<()> {
+        let vhost = *ids.vhosts.get(&row.vhost)?;
+        let target = match &row.destination {
+            rows::Destination::Queue(queue) => Target::Queue(*ids.queues.get(queue)?),
+            rows::Destination::Exchange(name) => Target::Exchange(self.find_exchange(vhost, name)?),
+        };
+        self.add_binding(Binding {
+            id: Some(id),
+            arguments: row.arguments,
+            selector: selector.map(Box::new),
+            options: row.options,
+            ..Binding::new(
+                self.find_exchange(vhost, &row.exchange)?,
+                target,
+                &row.key,
+                row.spelling,
+            )
+        });
+        Some(())
+    }
+
+    fn recover_lane(
+        &mut self,
+        summary: &LaneSummary,
+        ids: &Ids,
+        index: &mut Index,
+    ) -> Result<(), RecoveryError> {
+        let (owner, priority) = split_lane_id(summary.lane);
+        if let Some(&vhost) = ids.vhosts.get(&owner) {
+            read_lane(index, summary, |item| self.vhosts[vhost].retained.recover(item))?;
+        } else if let Some(&key) = ids.queues.get(&owner) {
+            let queue = &mut self.queues[key];
+            // Reading the head of every offline session would make start-up slow.
+            let look_for_expiry =
+                queue.session.is_none() || queue.settings.message_ttl_ms.is_some();
+            let needs_exact_bytes = queue.settings.max_length_bytes.is_some();
+            let lane = queue.lane_mut(priority);
+            lane.recover(summary, look_for_expiry);
+            if needs_exact_bytes {
+                lane.body_bytes = 0;
+                read_lane(index, summary, |item| lane.body_bytes += u64::from(item.body_bytes))?;
+            }
+            self.mark_dirty(key);
+        } else {
+            // The backlog of a queue that was not durable.
+            self.store
+                .pending
+                .record(Record::Remove { lane: summary.lane, offsets: summary.offsets.clone() });
+        }
+        Ok(())
+    }
+
+    /// Does what the end of every connection would have done.
+    fn resume(&mut self) {
+        self.store_clock();
+        let name = self.settings.default_vhost.clone();
+        self.default_vhost = self.find_vhost(&name).unwrap_or_else(|| {
+            let id = self.store.new_id();
+            self.store.put(id, &rows::Vhost { name: name.clone() });
+            self.add_vhost(id, name)
+        });
+        for key in self.queues.keys().collect::<Vec<_>>() {
+            if self.queues[key].session.is_some() {
+                self.start_expiry(key);
+            } else if self.queues[key].is_abandoned_group() {
+                self.remove_queue(key);
+            }
+        }
+        self.statistics.started = self.now;
+        self.publish_statistics();
+    }
+}
+
+fn read_lane(
+    index: &mut Index,
+    summary: &LaneSummary,
+    mut visit: impl FnMut(Item),
+) -> troika_storage::Result<()> {
+    let (lane, offsets) = (summary.lane, summary.offsets.clone());
+    let mut read = Read { lane, offsets, max_entries: PAGE_ENTRIES, max_bytes: PAGE_BYTES };
+    while !read.offsets.is_empty() {
+        let page = index.read(&read)?;
+        page.entries.into_iter().for_each(|(entry, body)| visit(Item::from_stored(entry, body)));
+        read.offsets.start = page.next;
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Virtual hosts, and the exchanges, queues and bindings in them. Commands and recovery add each
+//! of these through the same function.
+
+mod bindings;
+mod exchanges;
+mod queues;
+mod scans;
+
+pub(super) use bindings::Bindings;
+use foldhash::HashMap;
+
+use super::Core;
+use super::sessions::PendingWill;
+use crate::keys::{ExchangeKey, Id, QueueKey, VhostKey};
+use crate::queue::lane_id;
+use crate::retained::Retained;
+use crate::routing::Exchange;
+use crate::{ExchangeDefinition, QueueName, Refusal, RefusalKind, Spelling, TOPIC_EXCHANGE, Table};
+
+/// Names that start so belong to the broker.
+pub(super) const RESERVED_PREFIX: &str = "amq.";
+
+const BUILT_IN_EXCHANGES: [(&str, &str); 5] = [
+    ("amq.direct", "direct"),
+    ("amq.fanout", "fanout"),
+    ("amq.headers", "headers"),
+    ("amq.match", "headers"),
+    (TOPIC_EXCHANGE, "topic"),
+];
+
+pub(super) struct Vhost {
+    pub id: Id,
+    pub name: String,
+    pub exchanges: HashMap<Box<[u8]>, ExchangeKey>,
+    pub topic_exchange: ExchangeKey,
+    /// By bytes, as the default exchange looks them up.
+    pub public_queues: HashMap<Box<[u8]>, QueueKey>,
+    private_queues: HashMap<QueueName, QueueKey>,
+    pub retained: Retained,
+    /// By client id.
+    pub wills: HashMap<Box<str>, PendingWill>,
+}
+
+impl Vhost {
+    pub fn queue(&self, name: &QueueName) -> Option<QueueKey> {
+        match name {
+            QueueName::Public(name) => self.public_queues.get(name.as_bytes()).copied(),
+            name => self.private_queues.get(name).copied(),
+        }
+    }
+
+    fn insert_queue(&mut self, name: &QueueName, key: QueueKey) {
+        match name {
+            QueueName::Public(name) => self.public_queues.insert(name.as_bytes().into(), key),
+            name => self.private_queues.insert(name.clone(), key),
+        };
+    }
+
+    fn remove_queue(&mut self, name: &QueueName) {
+        match name {
+            QueueName::Public(name) => self.public_queues.remove(name.as_bytes()),
+            name => self.private_queues.remove(name),
+        };
+    }
+}
+
+impl Core {
+    pub(super) fn find_vhost(&self, name: &str) -> Option<VhostKey> {
+        self.vhosts.iter().find(|(_, vhost)| vhost.name == name).map(|(key, _)| key)
+    }
+
+    pub(super) fn add_vhost(&mut self, id: Id, name: String) -> VhostKey {
+        let key = self.vhosts.insert(Vhost {
+            id,
+            name,
+            exchanges: HashMap::default(),
+            topic_exchange: ExchangeKey::default(),
+            public_queues: HashMap::default(),
+            private_queues: HashMap::default(),
+            retained: Retained::new(lane_id(id, 0)),
+            wills: HashMap::default(),
+        });
+        for (name, kind) in BUILT_IN_EXCHANGES {
+            let definition = ExchangeDefinition {
+                name: name.into(),
+                kind: kind.into(),
+                durable: true,
+                auto_delete: false,
+                internal: false,
+                arguments: Table::new(),
+            };
+            self.add_exchange(Exchange::new(0, key, definition).expect("a known kind"));
+        }
+        let vhost = &mut self.vhosts[key];
+        vhost.topic_exchange = vhost.exchanges[TOPIC_EXCHANGE.as_bytes()];
+        key
+    }
+
+    /// `what` followed by where it is, as RabbitMQ words it.
+    pub(super) fn locate(&self, vhost: VhostKey, what: impl std::fmt::Display) -> String {
+        format!("{what} in vhost '{}'", self.vhosts[vhost].name.escape_debug())
+    }
+
+    /// Refuses a topic or a pattern that has too many levels.
+    #[inline]
+    pub(super) fn check_depth(&self, key: &[u8], spelling: Spelling) -> Result<(), Refusal> {
+        let limit = self.settings.limits.topic_depth;
+        if key.len() >= limit && memchr::memchr_iter(spelling.separator(), key).count() >= limit {
+            let text = format!("a topic has more than {limit} levels (limits.topic_depth)");
+            return Err(RefusalKind::LimitExceeded.because(text));
+        }
+        Ok(())
+    }
+}
+
+fn check_unreserved(kind: &str, name: &str) -> Result<(), Refusal> {
+    if name.starts_with(RESERVED_PREFIX) {
+        let name = name.escape_debug();
+        let text = format!("{kind} name '{name}' contains reserved prefix '{RESERVED_PREFIX}*'");
+        return Err(RefusalKind::AccessRefused.because(text));
+    }
+    Ok(())
+}
+
+fn inequivalent(argument: &str, object: &str) -> Refusal {
+    RefusalKind::PreconditionFailed.because(format!(
+        "inequivalent arg '{argument}' for {object}: it exists with another value"
+    ))
+}

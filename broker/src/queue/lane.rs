@@ -1,0 +1,485 @@
+//! The waiting messages of one queue at one priority, in the order of their offsets.
+//!
+//! A short lane is all in memory. A long one has a *gap*: a range of offsets whose entries are
+//! only on disk. Items below the gap are its head, and items above it its tail, which lets a
+//! consumer that catches up leave the disk behind. A selector may pull items out of the gap.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use troika_storage::{LaneId, LaneSummary, Page, Read, Record};
+
+use super::{Arrival, Item, Mark};
+use crate::keys::{NEVER, QueueKey, Time};
+use crate::store::{Fetch, Purpose, Store, rows};
+
+/// What a lane may keep in memory, and what it still may when all lanes together are over budget.
+const RESIDENT_BYTES: usize = 8 << 20;
+const SCARCE_RESIDENT_BYTES: usize = 64 << 10;
+/// A longer gap will not close soon, so a tail would be kept for nothing.
+const TAIL_GAP_ENTRIES: u64 = 8 << 10;
+/// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
+const PAGE_ENTRIES: Range<usize> = 8..4096;
+const PAGE_BYTES_PER_ENTRY: usize = 512;
+/// How far a lease may run ahead of deliveries, and so how many may be flagged needlessly.
+const MAX_LEASE_LEAD: u64 = 16 << 10;
+
+pub(crate) struct Lane {
+    id: LaneId,
+    is_durable: bool,
+    is_fetching: bool,
+    items: VecDeque<Item>,
+    resident_bytes: usize,
+    gap: Range<u64>,
+    gap_len: u64,
+    /// When to read the gap's first entry, as it may have expired.
+    gap_expiry: Time,
+    /// Offsets that a selector took out of the gap, and whether each is finished with.
+    pulled: BTreeMap<u64, bool>,
+    page_entries: usize,
+    next_offset: u64,
+    stored_end: u64,
+    /// Of the bodies that wait. Until a recovered lane empties it may be too high.
+    pub body_bytes: u64,
+    delivered_end: u64,
+    /// Entries on disk below this may have been delivered.
+    redelivered_end: u64,
+    /// What `delivered_end` will be taken for after a crash.
+    lease_end: u64,
+    deliveries: u64,
+}
+
+/// Where a lane's next message is.
+pub(crate) enum Next {
+    At(usize),
+    Fetch(Purpose, u64),
+    Nothing,
+}
+
+impl Lane {
+    pub fn new(id: LaneId, is_durable: bool) -> Self {
+        Self {
+            id,
+            is_durable,
+            is_fetching: false,
+            items: VecDeque::new(),
+            resident_bytes: 0,
+            gap: 0..0,
+            gap_len: 0,
+            gap_expiry: NEVER,
+            pulled: BTreeMap::new(),
+            page_entries: PAGE_ENTRIES.start,
+            next_offset: 0,
+            stored_end: 0,
+            body_bytes: 0,
+            delivered_end: 0,
+            redelivered_end: 0,
+            lease_end: 0,
+            deliveries: 0,
+        }
+    }
+
+    pub fn recover_lease(&mut self, end: u64) {
+        (self.lease_end, self.delivered_end, self.redelivered_end) = (end, end, end);
+        self.next_offset = self.next_offset.max(end);
+    }
+
+    /// With `look_for_expiry`, its head is read soon to learn when it expires.
+    pub fn recover(&mut self, summary: &LaneSummary, look_for_expiry: bool) {
+        (self.gap, self.gap_len) = (summary.offsets.clone(), summary.entries);
+        self.gap_expiry = if look_for_expiry { 0 } else { NEVER };
+        self.body_bytes = summary.bytes;
+        self.stored_end = summary.offsets.end;
+        self.next_offset = self.next_offset.max(self.stored_end);
+    }
+
+    #[inline]
+    pub fn len(&self) -> u64 {
+        self.items.len() as u64 + self.gap_len
+    }
+
+    #[inline]
+    pub fn next_offset(&self) -> u64 {
+        self.next_offset
+    }
+
+    #[inline]
+    pub fn item(&self, index: usize) -> &Item {
+        &self.items[index]
+    }
+
+    /// No waiting message has a lower offset.
+    #[inline]
+    pub fn first_offset(&self) -> u64 {
+        let in_memory = self.items.front().map_or(self.next_offset, |item| item.offset);
+        if self.gap_len == 0 { in_memory } else { in_memory.min(self.gap.start) }
+    }
+
+    /// Adds a message, and keeps it in memory if there is room and it `is_wanted` soon.
+    #[inline]
+    pub fn push(
+        &mut self,
+        arrival: &mut Arrival<'_>,
+        expiry: Time,
+        mark: Mark,
+        is_wanted: bool,
+        store: &mut Store,
+    ) {
+        let limit = if store.is_over_budget() { SCARCE_RESIDENT_BYTES } else { RESIDENT_BYTES };
+        let keep = (is_wanted || arrival.is_transient)
+            && self.resident_bytes < limit
+            && self.gap_len < TAIL_GAP_ENTRIES;
+        if !keep {
+            if arrival.is_transient {
+                return;
+            }
+            self.spill_tail(store);
+        }
+        let offset = self.next_offset;
+        self.next_offset += 1;
+        self.body_bytes += u64::from(arrival.body_bytes);
+        let mut position = 0;
+        if !keep || self.is_durable && !arrival.is_transient {
+            position = self.append(arrival, offset, expiry, mark, store);
+        }
+        if keep {
+            let (message, body_bytes) = (Some(arrival.message.clone()), arrival.body_bytes);
+            let item = Item { offset, message, position, expiry, mark, body_bytes };
+            self.account(&item, store);
+            self.items.push_back(item);
+        } else {
+            self.widen_gap(offset, expiry);
+        }
+    }
+
+    #[inline]
+    fn append(
+        &mut self,
+        arrival: &mut Arrival<'_>,
+        offset: u64,
+        expiry: Time,
+        mark: Mark,
+        store: &mut Store,
+    ) -> u64 {
+        let entry = arrival.store(store, offset, expiry, mark);
+        store.pending.record(Record::Append { lane: self.id, entry });
+        self.stored_end = offset + 1;
+        entry.body.position
+    }
+
+    #[inline]
+    fn account(&mut self, item: &Item, store: &mut Store) {
+        self.resident_bytes += item.resident_bytes();
+        store.resident_bytes += item.resident_bytes();
+    }
+
+    #[inline]
+    fn discount(&mut self, item: &Item, store: &mut Store) {
+        self.resident_bytes -= item.resident_bytes();
+        store.resident_bytes -= item.resident_bytes();
+    }
+
+    fn widen_gap(&mut self, offset: u64, expiry: Time) {
+        if self.gap_len == 0 {
+            self.gap = offset..offset;
+        }
+        self.gap = self.gap.start.min(offset)..self.gap.end.max(offset + 1);
+        self.gap_len += 1;
+        self.gap_expiry = self.gap_expiry.min(expiry);
+    }
+
+    fn close_gap(&mut self) {
+        (self.gap, self.gap_len, self.gap_expiry) = (0..0, 0, NEVER);
+        self.pulled.clear();
+    }
+
+    #[inline]
+    pub fn has_gap(&self) -> bool {
+        self.gap_len > 0
+    }
+
+    #[inline]
+    pub fn spill_tail(&mut self, store: &mut Store) {
+        if self.has_gap() && self.items.back().is_some_and(|item| item.offset >= self.gap.end) {
+            self.spill(self.index_of(self.gap.end), store);
+        }
+    }
+
+    fn spill(&mut self, from_index: usize, store: &mut Store) {
+        for item in self.items.split_off(from_index) {
+            self.discount(&item, store);
+            match &item.message {
+                _ if item.is_stored() => {}
+                Some(message) if !self.is_durable => {
+                    self.append(
+                        &mut Arrival::new(message, 0),
+                        item.offset,
+                        item.expiry,
+                        item.mark,
+                        store,
+                    );
+                }
+                // A transient message, which the journal must not hold.
+                _ => {
+                    self.body_bytes = self.body_bytes.saturating_sub(item.body_bytes.into());
+                    continue;
+                }
+            }
+            self.widen_gap(item.offset, item.expiry);
+        }
+    }
+
+    #[inline]
+    pub fn has_lease(&self) -> bool {
+        self.lease_end > self.delivered_end
+    }
+
+    /// Makes the lease exact, so that a restart flags no more than was delivered.
+    pub fn end_lease(&mut self, store: &mut Store) {
+        self.deliveries = 0;
+        if self.has_lease() {
+            self.set_lease(self.delivered_end, store);
+        }
+    }
+
+    /// Whether it has items that the disk has too, and none that expires before `soon`.
+    #[inline]
+    pub fn can_evict(&self, soon: Time) -> bool {
+        self.is_durable && !self.is_fetching && !self.items.is_empty() && self.deadline() > soon
+    }
+
+    /// Leaves memory. Nothing may be unacknowledged.
+    pub fn evict(&mut self, soon: Time, store: &mut Store) {
+        if self.can_evict(soon) {
+            let deadline = self.deadline();
+            self.spill(0, store);
+            self.gap_expiry = if self.has_gap() { deadline } else { NEVER };
+            self.pulled.clear();
+            self.redelivered_end = self.delivered_end;
+            self.page_entries = PAGE_ENTRIES.start;
+        }
+    }
+
+    /// Whether it holds on to room for more items than a quiet lane needs.
+    #[inline]
+    pub fn has_slack(&self) -> bool {
+        self.items.capacity() > 4 * self.items.len() + 4
+    }
+
+    pub fn shrink(&mut self) {
+        self.items.shrink_to_fit();
+    }
+
+    fn index_of(&self, offset: u64) -> usize {
+        self.items.partition_point(|item| item.offset < offset)
+    }
+
+    #[inline]
+    pub fn front(&self) -> Next {
+        match self.items.front() {
+            Some(item) if !self.has_gap() || item.offset < self.gap.start => self.at(0),
+            _ if self.has_gap() => Next::Fetch(Purpose::Head, self.gap.start),
+            _ => Next::Nothing,
+        }
+    }
+
+    /// The first item from `offset` on, for a selector that has seen the gap up to `fetched`.
+    pub fn seek(&self, offset: u64, fetched: u64, purpose: Purpose) -> Next {
+        let (index, unseen) = (self.index_of(offset), fetched.max(self.gap.start));
+        let has_unseen = self.has_gap() && unseen < self.gap.end;
+        match self.items.get(index) {
+            Some(item) if !has_unseen || item.offset < unseen => self.at(index),
+            _ if has_unseen => Next::Fetch(purpose, unseen),
+            _ => Next::Nothing,
+        }
+    }
+
+    #[inline]
+    fn at(&self, index: usize) -> Next {
+        match &self.items[index] {
+            Item { message: Some(_), .. } => Next::At(index),
+            Item { offset, .. } => Next::Fetch(Purpose::Bodies, *offset),
+        }
+    }
+
+    /// When the first message expires, or when to read it and find out.
+    #[inline]
+    pub fn deadline(&self) -> Time {
+        match self.items.front() {
+            Some(item) if !self.has_gap() || item.offset < self.gap.start => item.deadline(),
+            _ => self.gap_expiry,
+        }
+    }
+
+    /// Takes a waiting item out. It stays on disk until [`Lane::finish`].
+    #[inline]
+    pub fn take(&mut self, index: usize, store: &mut Store) -> Item {
+        let item = if index == 0 { self.items.pop_front() } else { self.items.remove(index) };
+        let item = item.expect("the index comes from `Next::At`");
+        self.discount(&item, store);
+        self.body_bytes = match self.len() {
+            0 => 0,
+            _ => self.body_bytes.saturating_sub(item.body_bytes.into()),
+        };
+        item
+    }
+
+    /// Notes a delivery, and says whether it must wait for a new lease to reach the disk.
+    #[inline]
+    pub fn note_delivery(&mut self, item: &Item, store: &mut Store) -> bool {
+        self.delivered_end = self.delivered_end.max(item.offset + 1);
+        self.deliveries += 1;
+        let needs_lease = self.is_durable && item.is_stored() && item.offset >= self.lease_end;
+        if needs_lease {
+            self.set_lease(item.offset + 1 + (self.deliveries / 2).min(MAX_LEASE_LEAD), store);
+        }
+        needs_lease
+    }
+
+    fn set_lease(&mut self, end: u64, store: &mut Store) {
+        self.lease_end = end;
+        store.put(self.id, &rows::Lease { end });
+    }
+
+    #[inline]
+    pub fn finish(&mut self, item: &Item, store: &mut Store) {
+        if item.is_stored() {
+            self.remove(item.offset..item.offset + 1, store);
+            if let Some(is_finished) = self.pulled.get_mut(&item.offset) {
+                *is_finished = true;
+            }
+        }
+    }
+
+    #[inline]
+    fn remove(&self, offsets: Range<u64>, store: &mut Store) {
+        store.pending.record(Record::Remove { lane: self.id, offsets });
+    }
+
+    pub fn store_mark(&self, item: &Item, store: &mut Store) {
+        if item.is_stored() {
+            store.pending.record(Record::Mark {
+                lane: self.id,
+                offset: item.offset,
+                mark: item.mark.0,
+            });
+        }
+    }
+
+    /// Puts items that were taken back in their places.
+    pub fn restore(&mut self, items: Vec<Item>, store: &mut Store) {
+        self.body_bytes += items.iter().map(|item| u64::from(item.body_bytes)).sum::<u64>();
+        self.merge(items, store);
+    }
+
+    fn merge(&mut self, mut items: Vec<Item>, store: &mut Store) {
+        items.iter().for_each(|item| self.account(item, store));
+        let Some(last) = items.iter().map(|item| item.offset).max() else { return };
+        let index = self.index_of(last);
+        if items.len() == 1 {
+            return self.items.insert(index, items.remove(0));
+        }
+        items.extend(self.items.drain(..index));
+        items.sort_by_key(|item| item.offset);
+        items.into_iter().rev().for_each(|item| self.items.push_front(item));
+    }
+
+    /// Removes all that waits, and nothing that is unacknowledged.
+    pub fn purge(&mut self, store: &mut Store) {
+        for item in std::mem::take(&mut self.items) {
+            self.discount(&item, store);
+            self.finish(&item, store);
+        }
+        let mut start = self.gap.start;
+        for end in self.pulled.keys().copied().chain([self.gap.end]) {
+            self.remove(start..end, store);
+            start = end + 1;
+        }
+        self.close_gap();
+        self.body_bytes = 0;
+    }
+
+    pub fn delete(self, store: &mut Store) {
+        store.resident_bytes -= self.resident_bytes;
+        self.remove(0..self.stored_end, store);
+        if self.lease_end > 0 {
+            store.delete::<rows::Lease>(self.id);
+        }
+    }
+
+    /// Asks for a page from `offset` on, unless one is on its way.
+    pub fn fetch(&mut self, queue: QueueKey, purpose: Purpose, offset: u64, store: &mut Store) {
+        if std::mem::replace(&mut self.is_fetching, true) {
+            return;
+        }
+        let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
+        let max_entries = self.page_entries.min(most);
+        self.page_entries = (max_entries * 4).min(most);
+        let end = if purpose == Purpose::Bodies { self.stored_end } else { self.gap.end };
+        let max_bytes = max_entries * PAGE_BYTES_PER_ENTRY;
+        let read = Read { lane: self.id, offsets: offset..end, max_entries, max_bytes };
+        store.fetches.push(Fetch { queue, read, purpose });
+    }
+
+    /// Fetches the next page while consumers are still busy with the last.
+    #[inline]
+    pub fn read_ahead(&mut self, queue: QueueKey, store: &mut Store) {
+        if self.has_gap() && self.resident_bytes < self.page_entries * PAGE_BYTES_PER_ENTRY / 2 {
+            self.fetch(queue, Purpose::Head, self.gap.start, store);
+        }
+    }
+
+    /// Takes in what [`Lane::fetch`] asked for. A selector pulls the items that it `wants`.
+    pub fn absorb(
+        &mut self,
+        fetch: &Fetch,
+        page: Page,
+        mut wants: impl FnMut(&Item) -> bool,
+        store: &mut Store,
+    ) {
+        self.is_fetching = false;
+        let mut found = Vec::with_capacity(page.entries.len());
+        for (entry, body) in page.entries {
+            let mut item = Item::from_stored(entry, body);
+            if fetch.purpose == Purpose::Bodies {
+                self.fill_body(item, store);
+            } else if self.gap.contains(&item.offset)
+                && !self.pulled.contains_key(&item.offset)
+                && (fetch.purpose == Purpose::Head || wants(&item))
+            {
+                if item.offset < self.redelivered_end {
+                    item.mark.set(Mark::REDELIVERED);
+                }
+                found.push(item);
+            }
+        }
+        self.gap_len -= found.len() as u64;
+        if fetch.purpose == Purpose::Head {
+            self.gap.start = self.gap.start.max(page.next);
+        } else {
+            self.pulled.extend(found.iter().map(|item| (item.offset, false)));
+        }
+        // Any later page is read after the removal of what is finished now.
+        self.pulled.retain(|offset, is_finished| !*is_finished && self.gap.contains(offset));
+        if self.gap_len == 0 || self.gap.is_empty() {
+            self.close_gap();
+        }
+        if found.iter().any(|item| item.expiry != NEVER) && self.has_gap() {
+            self.gap_expiry = 0;
+        }
+        self.merge(found, store);
+    }
+
+    fn fill_body(&mut self, read: Item, store: &mut Store) {
+        let index = self.index_of(read.offset);
+        if let Some(item) = self.items.get_mut(index)
+            && item.offset == read.offset
+            && item.message.is_none()
+        {
+            let bytes = read.resident_bytes() - item.resident_bytes();
+            item.message = read.message;
+            self.resident_bytes += bytes;
+            store.resident_bytes += bytes;
+        }
+    }
+}

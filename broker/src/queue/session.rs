@@ -1,0 +1,109 @@
+//! What the queue of a session has that other queues do not.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashSet;
+
+use super::Mark;
+use crate::keys::{ConnectionKey, ConsumerKey, Id, QueueKey, Time};
+use crate::routing::Trie;
+use crate::store::{Store, rows};
+use crate::{Message, SubscriptionOptions, SubscriptionTarget};
+
+/// Live QoS 0 messages that a session may have waiting, and may when memory is over budget.
+const VOLATILE_BYTES: usize = 4 << 20;
+const SCARCE_VOLATILE_BYTES: usize = 256 << 10;
+
+#[derive(Default)]
+pub(crate) struct Session {
+    pub connection: Option<ConnectionKey>,
+    pub life: rows::Session,
+    /// Packet ids of QoS 2 publishes that were routed and not yet released.
+    pub received: HashSet<u16>,
+    pub memberships: BTreeMap<SubscriptionTarget, Membership>,
+    /// The ids of its subscriptions by filter, built when a message matches several.
+    pub subscription_ids: Option<Box<Trie<u32>>>,
+    pub volatile: Volatile,
+}
+
+/// A subscription to a queue that the session shares with others.
+pub(crate) struct Membership {
+    pub id: Id,
+    pub queue: QueueKey,
+    pub options: SubscriptionOptions,
+    /// It finds nothing while the session is offline.
+    pub consumer: ConsumerKey,
+}
+
+/// QoS 0 deliveries that could not leave at once. They never go to disk.
+#[derive(Default)]
+pub(crate) struct Volatile {
+    items: VecDeque<VolatileItem>,
+    bytes: usize,
+    pub pace: Pace,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Pace {
+    #[default]
+    KeepingUp,
+    /// Its publishers wait, at most until then.
+    Holding(Time),
+    /// It was too slow even so, and loses its oldest messages until it has caught up.
+    Dropping,
+}
+
+pub(crate) struct VolatileItem {
+    pub message: Message,
+    pub mark: Mark,
+    pub expiry: Time,
+    /// It follows the lane's entries below this offset.
+    pub after: u64,
+}
+
+impl VolatileItem {
+    fn resident_bytes(&self) -> usize {
+        size_of::<Self>() + self.message.size_bytes()
+    }
+}
+
+impl Volatile {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub fn is_full(&self, store: &Store) -> bool {
+        let limit = if store.is_over_budget() { SCARCE_VOLATILE_BYTES } else { VOLATILE_BYTES };
+        self.bytes > limit && self.items.len() > 1
+    }
+
+    pub fn push(&mut self, item: VolatileItem, store: &mut Store) {
+        self.bytes += item.resident_bytes();
+        store.resident_bytes += item.resident_bytes();
+        self.items.push_back(item);
+    }
+
+    /// The oldest, unless it must follow the lane's entry at `first_offset`.
+    #[inline]
+    pub fn pop(&mut self, first_offset: u64, store: &mut Store) -> Option<VolatileItem> {
+        let item = self.items.pop_front_if(|item| item.after <= first_offset)?;
+        self.bytes -= item.resident_bytes();
+        store.resident_bytes -= item.resident_bytes();
+        if self.items.is_empty() {
+            self.clear(store);
+        }
+        Some(item)
+    }
+
+    /// Whether its oldest goes before the lane's entry at `offset`.
+    #[inline]
+    pub fn precedes(&self, offset: u64) -> bool {
+        self.items.front().is_some_and(|item| item.after <= offset)
+    }
+
+    pub fn clear(&mut self, store: &mut Store) {
+        store.resident_bytes -= self.bytes;
+        *self = Self::default();
+    }
+}

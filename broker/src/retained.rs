@@ -1,0 +1,163 @@
+//! The retained messages of one virtual host: a lane on disk, and a map by topic in memory.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use foldhash::HashSet;
+use troika_storage::{LaneId, Record};
+
+use crate::keys::{BindingKey, Time};
+use crate::queue::{Arrival, Item, Mark};
+use crate::routing::{Pattern, Trie};
+use crate::store::Store;
+use crate::{Message, Spelling};
+
+pub(crate) struct Retained {
+    lane: LaneId,
+    next_offset: u64,
+    /// By topic, spelled with dots.
+    values: BTreeMap<Box<[u8]>, Value>,
+    /// Where the next sweep starts.
+    unswept: Box<[u8]>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Value {
+    pub message: Message,
+    offset: u64,
+    /// As in [`Item`].
+    pub position: u64,
+    pub expiry: Time,
+}
+
+/// Walks the values that a new binding matches, a slice at a time.
+pub(crate) struct Scan {
+    pub binding: BindingKey,
+    pattern: Trie<()>,
+    next: Bound<Vec<u8>>,
+    end: Bound<Vec<u8>>,
+    /// Later values reach the queue as live messages.
+    before_offset: u64,
+    /// Topics ahead of `next` whose values went early, so as to precede a live message.
+    sent_early: HashSet<Box<[u8]>>,
+}
+
+impl Scan {
+    fn wants(&self, topic: &[u8], value: &Value) -> bool {
+        let mut matches = false;
+        self.pattern.visit(topic, true, |values| matches |= !values.is_empty());
+        matches && value.offset < self.before_offset && !self.sent_early.contains(topic)
+    }
+
+    fn range(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
+        (self.next.as_ref().map(Vec::as_slice), self.end.as_ref().map(Vec::as_slice))
+    }
+}
+
+fn topic_of(message: &Message) -> Box<[u8]> {
+    let envelope = message.envelope();
+    let mut topic = Vec::with_capacity(envelope.key.len());
+    envelope.spelling.respell(envelope.key, Spelling::Dots, &mut topic);
+    topic.into()
+}
+
+impl Retained {
+    pub fn new(lane: LaneId) -> Self {
+        Self { lane, next_offset: 0, values: BTreeMap::new(), unswept: Box::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn recover(&mut self, Item { offset, message, position, expiry, .. }: Item) {
+        self.next_offset = offset + 1;
+        let message = message.expect("just read");
+        self.values.insert(topic_of(&message), Value { message, offset, position, expiry });
+    }
+
+    pub fn holds(&self, message: &Message) -> bool {
+        self.values.get(&topic_of(message)).is_some_and(|value| value.message == *message)
+    }
+
+    /// Replaces the topic's value. An empty body removes it.
+    pub fn set(&mut self, arrival: &mut Arrival<'_>, store: &mut Store) {
+        let topic = topic_of(arrival.message);
+        if arrival.body_bytes == 0 {
+            return self.remove(&topic, store);
+        }
+        let (offset, expiry) = (self.next_offset, arrival.expiry);
+        self.next_offset += 1;
+        if !arrival.is_transient {
+            let entry = arrival.store(store, offset, expiry, Mark::default());
+            store.pending.record(Record::Append { lane: self.lane, entry });
+        }
+        let value =
+            Value { message: arrival.message.clone(), offset, position: arrival.position, expiry };
+        let old = self.values.insert(topic, value);
+        self.forget(old, store);
+    }
+
+    fn remove(&mut self, topic: &[u8], store: &mut Store) {
+        let old = self.values.remove(topic);
+        self.forget(old, store);
+    }
+
+    fn forget(&self, value: Option<Value>, store: &mut Store) {
+        if let Some(Value { offset, position: 1.., .. }) = value {
+            store.pending.record(Record::Remove { lane: self.lane, offsets: offset..offset + 1 });
+        }
+    }
+
+    /// Removes the expired among `limit` values from where the last sweep ended.
+    pub fn sweep(&mut self, limit: usize, now: Time, store: &mut Store) {
+        let mut values =
+            self.values.range::<[u8], _>((Bound::Included(&*self.unswept), Bound::Unbounded));
+        let expired = values.by_ref().take(limit).filter(|(_, value)| value.expiry <= now);
+        let expired: Vec<_> = expired.map(|(topic, _)| topic.clone()).collect();
+        self.unswept = values.next().map(|(topic, _)| topic.clone()).unwrap_or_default();
+        expired.iter().for_each(|topic| self.remove(topic, store));
+    }
+
+    /// `None` if there is plainly nothing to find.
+    pub fn scan(&self, binding: BindingKey, pattern: &Pattern) -> Option<Scan> {
+        let (start, end) = pattern.bounds();
+        let range =
+            (Bound::Included(&start[..]), end.as_deref().map_or(Bound::Unbounded, Bound::Excluded));
+        self.values.range::<[u8], _>(range).next()?;
+        let mut trie = Trie::default();
+        trie.edit(pattern, |values| values.push(()));
+        Some(Scan {
+            binding,
+            pattern: trie,
+            next: Bound::Included(start),
+            end: end.map_or(Bound::Unbounded, Bound::Excluded),
+            before_offset: self.next_offset,
+            sent_early: HashSet::default(),
+        })
+    }
+
+    /// Looks at up to `limit` values. Gives those that match, and how many it looked at.
+    pub fn advance(&self, scan: &mut Scan, limit: usize) -> (Vec<Value>, usize) {
+        let (mut found, mut seen, mut last) = (Vec::new(), 0, None);
+        for (topic, value) in self.values.range::<[u8], _>(scan.range()).take(limit) {
+            found.extend(scan.wants(topic, value).then(|| value.clone()));
+            (seen, last) = (seen + 1, Some(topic));
+        }
+        if let Some(last) = last {
+            scan.next = Bound::Excluded(last.to_vec());
+        }
+        (found, seen)
+    }
+
+    /// The value that the scan still owes for the topic of `live`.
+    pub fn advance_early(&self, scan: &mut Scan, live: &Message) -> Option<Value> {
+        let topic = topic_of(live);
+        let value = self.values.get(&topic)?;
+        let is_ahead = std::ops::RangeBounds::<[u8]>::contains(&scan.range(), &*topic);
+        (is_ahead && scan.wants(&topic, value)).then(|| {
+            scan.sent_early.insert(topic);
+            value.clone()
+        })
+    }
+}

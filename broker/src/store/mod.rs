@@ -1,0 +1,144 @@
+//! The core's side of storage: the open commit batch, what waits for it, and reads to be made.
+
+pub(crate) mod rows;
+
+use std::mem;
+
+use troika_storage::{Batch, Key, Pending, Read, Record};
+
+use self::rows::Row;
+use crate::keys::{ConsumerKey, Id, QueueKey};
+
+/// A batch this large is written even if nobody waits for it.
+const EAGER_WRITE_BYTES: usize = 1 << 20;
+/// Publishers wait while the open batch is this large: the disk is not keeping up.
+const BATCH_LIMIT_BYTES: usize = 8 << 20;
+/// Ids are reserved on disk in blocks, so that transient objects rarely write.
+const ID_BLOCK: Id = 1 << 20;
+
+/// The ordinal of the commit batch that must be synced before an event may leave.
+pub(crate) type Gate = u64;
+pub(crate) const NO_GATE: Gate = 0;
+
+/// How soon the core needs the journal's thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Demand {
+    None,
+    Soon,
+    Now,
+}
+
+/// A page that a lane needs. It is read once the batch that it left with has been written.
+#[derive(Debug)]
+pub(crate) struct Fetch {
+    pub queue: QueueKey,
+    pub read: Read,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The oldest entries that are only on disk.
+    Head,
+    /// Bodies of entries that are in memory without them.
+    Bodies,
+    /// Entries that this consumer's selector wants.
+    Select(ConsumerKey),
+}
+
+pub(crate) struct Commit {
+    pub batch: Option<Batch>,
+    /// What a sync after writing `batch` opens.
+    pub gate: Gate,
+    pub is_awaited: bool,
+    pub fetches: Vec<Fetch>,
+}
+
+pub(crate) struct Store {
+    pub pending: Pending,
+    open: Gate,
+    awaited: Gate,
+    synced: Gate,
+    pub fetches: Vec<Fetch>,
+    ids: std::ops::Range<Id>,
+    /// What queues hold in memory, counting a shared body for each holder.
+    pub resident_bytes: usize,
+    budget_bytes: usize,
+    pub is_short_of_memory: bool,
+}
+
+impl Store {
+    pub fn new(pending: Pending, budget_bytes: usize) -> Self {
+        Self {
+            pending,
+            open: 1,
+            awaited: NO_GATE,
+            synced: NO_GATE,
+            fetches: Vec::new(),
+            ids: 1..1,
+            resident_bytes: 0,
+            budget_bytes,
+            is_short_of_memory: false,
+        }
+    }
+
+    /// The gate for an event that must follow a sync of everything recorded so far.
+    #[inline]
+    pub fn gate(&mut self) -> Gate {
+        self.awaited = self.open - Gate::from(self.pending.is_empty());
+        if self.awaited > self.synced { self.awaited } else { NO_GATE }
+    }
+
+    pub fn demand(&self) -> Demand {
+        let bytes = self.pending.bytes();
+        if self.awaited > self.synced || !self.fetches.is_empty() || bytes >= EAGER_WRITE_BYTES {
+            Demand::Now
+        } else if bytes > 0 {
+            Demand::Soon
+        } else {
+            Demand::None
+        }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.pending.bytes() >= BATCH_LIMIT_BYTES
+    }
+
+    #[inline]
+    pub fn is_over_budget(&self) -> bool {
+        self.resident_bytes > self.budget_bytes || self.is_short_of_memory
+    }
+
+    pub fn take_commit(&mut self) -> Commit {
+        let batch = self.pending.take();
+        self.open += Gate::from(batch.is_some());
+        let (is_awaited, fetches) = (self.awaited > self.synced, mem::take(&mut self.fetches));
+        Commit { batch, gate: self.open - 1, is_awaited, fetches }
+    }
+
+    pub fn set_synced(&mut self, gate: Gate) {
+        self.synced = gate;
+    }
+
+    pub fn new_id(&mut self) -> Id {
+        if self.ids.is_empty() {
+            self.ids.end += ID_BLOCK;
+            self.put(0, &rows::Ids { reserved: self.ids.end });
+        }
+        self.ids.next().expect("just reserved")
+    }
+
+    pub fn resume_ids(&mut self, row: &rows::Ids) {
+        self.ids = row.reserved..row.reserved;
+    }
+
+    pub fn put<R: Row>(&mut self, id: Id, row: &R) {
+        let value = minicbor::to_vec(row).expect("a vector takes any write");
+        self.pending.record(Record::Put { key: Key { table: R::TABLE, id }, value: &value });
+    }
+
+    pub fn delete<R: Row>(&mut self, id: Id) {
+        self.pending.record(Record::Delete { key: Key { table: R::TABLE, id } });
+    }
+}

@@ -1,0 +1,153 @@
+//! Durable state other than messages, as CBOR. A table's or a field's number never changes, and
+//! recovery reads the tables in order, so a row refers only to earlier tables.
+
+use minicbor::{Decode, Encode};
+
+use crate::keys::{Id, Time};
+use crate::{QueueName, QueueSettings, Spelling, SubscriptionOptions, SubscriptionTarget, Table};
+
+pub(crate) trait Row: Encode<()> + for<'a> Decode<'a, ()> {
+    const TABLE: u8;
+}
+
+macro_rules! tables {
+    ($($number:literal => $row:ident,)*) => {
+        $(impl Row for $row {
+            const TABLE: u8 = $number;
+        })*
+    };
+}
+
+tables! {
+    1 => Ids,
+    2 => Clock,
+    10 => Vhost,
+    20 => User,
+    30 => Exchange,
+    40 => Queue,
+    41 => Lease,
+    50 => Binding,
+    60 => Session,
+    61 => Membership,
+    62 => Received,
+    63 => Will,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Ids {
+    #[n(0)] pub reserved: Id,
+}
+
+/// Written when the wall clock steps, so that stored deadlines keep their meaning.
+#[derive(Clone, Copy, Default, Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Clock {
+    #[n(0)] pub time: Time,
+    #[n(1)] pub wall_ahead_ms: i64,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Vhost {
+    #[n(0)] pub name: String,
+}
+
+#[derive(Clone, Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct User {
+    #[n(0)] pub name: String,
+    /// In PHC form.
+    #[n(1)] pub password_hash: String,
+    #[n(2)] pub is_administrator: bool,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Exchange {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub name: String,
+    #[n(2)] pub kind: String,
+    #[n(3)] pub auto_delete: bool,
+    #[n(4)] pub internal: bool,
+    #[n(5)] pub arguments: Table,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Queue {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub name: QueueName,
+    #[n(2)] pub auto_delete: bool,
+    #[n(3)] pub settings: QueueSettings,
+}
+
+/// Keyed by lane: its entries below this offset may have been delivered.
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Lease {
+    #[n(0)] pub end: u64,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Binding {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub exchange: String,
+    #[n(2)] pub destination: Destination,
+    #[n(3)] pub key: String,
+    #[n(4)] pub spelling: Spelling,
+    #[n(5)] pub arguments: Table,
+    #[n(6)] pub selector: Option<String>,
+    #[n(7)] pub options: SubscriptionOptions,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) enum Destination {
+    #[n(0)] Queue(#[n(0)] Id),
+    #[n(1)] Exchange(#[n(0)] String),
+}
+
+/// Keyed by its queue.
+#[derive(Clone, Copy, Default, PartialEq, Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Session {
+    #[n(0)] pub expiry_seconds: u32,
+    /// Unset while its client is connected.
+    #[n(1)] pub ends_at: Option<Time>,
+}
+
+/// A session's subscription to a share group or a public queue.
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Membership {
+    #[n(0)] pub session: Id,
+    #[n(1)] pub target: SubscriptionTarget,
+    #[n(2)] pub options: SubscriptionOptions,
+}
+
+/// A QoS 2 publish that has not been released. The key says it all.
+#[derive(Encode, Decode)]
+pub(crate) struct Received;
+
+impl Received {
+    pub fn id(session: Id, packet_id: u16) -> Id {
+        session << u16::BITS | Id::from(packet_id)
+    }
+
+    pub fn split(id: Id) -> (Id, u16) {
+        (id >> u16::BITS, id as u16)
+    }
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Will {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub client_id: String,
+    #[cbor(n(2), with = "minicbor::bytes")] pub message: Vec<u8>,
+    #[n(3)] pub delay_seconds: u32,
+    /// Set once its connection has ended.
+    #[n(4)] pub due: Option<Time>,
+}

@@ -1,0 +1,344 @@
+//! The one connection driver. Each step reads what the socket has, decodes it, takes one turn in
+//! the core, encodes the events and writes them.
+//!
+//! However a connection ends, every whole frame that came before is handled first, in order.
+
+mod alarm;
+mod input;
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, timeout};
+use troika_broker::{
+    Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Peer, Refusal, Request,
+};
+
+use self::alarm::Alarm;
+use self::input::Input;
+use crate::{Farewell, Frontend, Link, Stream};
+
+/// Reading stops while this much is held back in the core.
+const PARKED_REQUESTS: usize = 1 << 10;
+const PARKED_BYTES: usize = 1 << 20;
+/// Reading stops while a client leaves this many replies, or this much else that it asked for, unread.
+const UNREAD_REPLIES: usize = 64 << 10;
+const UNREAD_BYTES: usize = 1 << 20;
+/// Events stay in the core while this much is unwritten.
+const BUSY_BYTES: usize = 256 << 10;
+/// What is still read once the broker wants the connection to end: all that a socket can hold.
+const LAST_BYTES: usize = 8 << 20;
+/// A closing connection is dropped if its client reads nothing for this long.
+const STALL: Duration = Duration::from_secs(30);
+/// Closing a socket that has unread input resets it, which can destroy the last words.
+const LINGER: Duration = Duration::from_secs(1);
+
+type Login = Pin<Box<dyn Future<Output = Result<Identity, Refusal>> + Send>>;
+
+pub(crate) struct Driver<F: Frontend> {
+    stream: Box<dyn Stream>,
+    input: Input,
+    frontend: F,
+    link: Link<F::Reply>,
+    core: Connection,
+    login: Option<(Login, F::Reply)>,
+
+    /// Written in direct answer to frames since the output was last empty.
+    unread_bytes: usize,
+    is_flushed: bool,
+    /// Its requests fill the room for those that wait.
+    is_parked: bool,
+    cannot_write: bool,
+    /// Why the broker is ending the connection, and how much more it will read.
+    farewell: Option<(Farewell, usize)>,
+    has_sent_close: bool,
+
+    alarm: Alarm,
+    /// When the client was last heard; before its login, when it connected.
+    heard_at: Instant,
+    wrote_at: Instant,
+}
+
+impl<F: Frontend> Driver<F> {
+    pub fn new(broker: &Broker, stream: Box<dyn Stream>, peer: Peer) -> Self {
+        let now = Instant::now();
+        Self {
+            stream,
+            input: Input::default(),
+            frontend: F::default(),
+            link: Link::new(broker.clone(), peer, F::NAME),
+            core: broker.connect(Some(peer.address)),
+            login: None,
+            unread_bytes: 0,
+            is_flushed: true,
+            is_parked: false,
+            cannot_write: false,
+            farewell: None,
+            has_sent_close: false,
+            alarm: Alarm::default(),
+            heard_at: now,
+            wrote_at: now,
+        }
+    }
+
+    pub async fn run(mut self: Box<Self>) {
+        // Yielding, unlike waking itself, lets the runtime look at the other sockets first.
+        while !poll_fn(|context| self.step(context)).await {
+            tokio::task::yield_now().await;
+        }
+        Box::pin(self.finish()).await;
+    }
+
+    /// Ready with `true` once the core is done with the connection, or with `false` to go on.
+    fn step(&mut self, context: &mut Context<'_>) -> Poll<bool> {
+        let now = Instant::now();
+        let mut written = self.write(context, now);
+        self.link.output.borrow_buffer();
+        let (read, has_more_input) = self.read(context, now);
+        self.decode(context);
+        self.keep_time(now);
+        let was_busy = self.link.output.len() >= BUSY_BYTES;
+        let (has_more_turns, is_finished) = self.take_turn(context, was_busy);
+        written += self.write(context, now);
+        self.link.output.return_buffer();
+        self.core.count_traffic(read, written);
+
+        let has_room_again = was_busy && self.link.output.len() < BUSY_BYTES;
+        let may_read_again = has_more_input && self.may_read();
+        let may_log_in = self.link.login.is_some() && self.link.replies.is_empty();
+        if is_finished || has_more_turns || has_room_again || may_read_again || may_log_in {
+            return Poll::Ready(is_finished);
+        }
+        self.link.shrink();
+        self.alarm.set(
+            self.silence_deadline().into_iter().chain(self.heartbeat_deadline()).min(),
+            context,
+        );
+        Poll::Pending
+    }
+
+    fn may_read(&self) -> bool {
+        !(self.input.has_ended
+            || self.link.closing
+            || self.is_logging_in()
+            || self.is_parked && self.farewell.is_none()
+            || self.link.replies.len() >= UNREAD_REPLIES && self.farewell.is_none()
+            || self.unread_bytes >= UNREAD_BYTES && self.farewell.is_none())
+    }
+
+    fn is_logging_in(&self) -> bool {
+        self.login.is_some() || self.link.login.is_some()
+    }
+
+    /// Says how much was read, and whether the socket may have more that will not wake the task.
+    fn read(&mut self, context: &mut Context<'_>, now: Instant) -> (usize, bool) {
+        if !self.may_read() {
+            return (0, true);
+        }
+        let (bytes, has_more) = self.input.fill(&mut self.stream, context);
+        if bytes > 0 && self.link.identity.is_some() {
+            self.heard_at = now;
+        }
+        if let Some((_, last_bytes)) = &mut self.farewell {
+            *last_bytes = last_bytes.saturating_sub(bytes);
+            self.input.has_ended |= !has_more || *last_bytes == 0;
+        }
+        (bytes, has_more)
+    }
+
+    fn decode(&mut self, context: &mut Context<'_>) {
+        let (mut start, output_bytes) = (0, self.link.output.len());
+        while self.poll_login(context).is_ready() && !self.link.closing {
+            let rest = &self.input.bytes()[start..];
+            match if rest.is_empty() { 0 } else { self.frontend.decode(rest, &mut self.link) } {
+                0 if self.input.has_ended => self.link.close(),
+                0 => break,
+                bytes => start += bytes,
+            }
+        }
+        self.input.consume(start);
+        self.unread_bytes += self.link.output.len().saturating_sub(output_bytes);
+    }
+
+    /// Ready unless a login is being checked. The check starts once earlier replies are out.
+    #[inline]
+    fn poll_login(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if !self.is_logging_in() {
+            return Poll::Ready(());
+        }
+        if self.link.replies.is_empty()
+            && let Some((credentials, reply)) = self.link.login.take().map(|login| *login)
+        {
+            let (broker, peer) = (self.link.broker.clone(), self.link.peer);
+            self.login =
+                Some((Box::pin(async move { broker.log_in(credentials, peer).await }), reply));
+        }
+        let Some((login, _)) = &mut self.login else { return Poll::Pending };
+        let result = std::task::ready!(login.as_mut().poll(context));
+        let (_, reply) = self.login.take().expect("just polled");
+        match &result {
+            Ok(identity) => {
+                self.link.identity = Some(identity.clone());
+                self.link.send(0, Command::Identify(Box::new(identity.clone())));
+                self.heard_at = Instant::now();
+            }
+            Err(_) => self.link.close(),
+        }
+        self.frontend.reply(reply, result.map(|_| Answer::Done), &mut self.link);
+        Poll::Ready(())
+    }
+
+    /// Says whether another turn is due at once, and whether the core is done with the connection.
+    fn take_turn(&mut self, context: &mut Context<'_>, is_busy: bool) -> (bool, bool) {
+        if self.link.closing && !std::mem::replace(&mut self.has_sent_close, true) {
+            self.link.send(0, Command::Close);
+        }
+        let client = if self.link.closing || self.cannot_write || self.farewell.is_some() {
+            Client::Gone
+        } else if is_busy {
+            Client::Busy
+        } else {
+            Client::Reading
+        };
+        let turn = self.core.turn(&mut self.link.requests, client, context.waker());
+        let waiting = self.link.requests.len();
+        let was_parked = self.is_parked;
+        self.is_parked = waiting > 0
+            && (turn.again
+                || waiting >= PARKED_REQUESTS
+                || self.link.requests.iter().map(size_bytes).sum::<usize>() >= PARKED_BYTES);
+        if was_parked {
+            // It could not be heard meanwhile.
+            self.heard_at = Instant::now();
+        }
+        self.handle(turn.events);
+
+        let mut has_more = turn.again || self.link.requests.len() > waiting;
+        has_more |= self.link.closing && !self.has_sent_close;
+        if let (Some(ending), None, false) = (turn.ending, self.farewell, self.link.closing) {
+            let reason = match ending {
+                Ending::ShuttingDown => Farewell::ShuttingDown,
+                Ending::TakenOver => Farewell::TakenOver,
+            };
+            (self.farewell, has_more) = (Some((reason, LAST_BYTES)), true);
+        }
+        (has_more, turn.is_finished && self.link.requests.is_empty())
+    }
+
+    fn handle(&mut self, events: Vec<Event>) {
+        if events.is_empty() {
+            return;
+        }
+        let (frontend, link) = (&mut self.frontend, &mut self.link);
+        let next_reply =
+            |link: &mut Link<F::Reply>| link.replies.pop_front().expect("one for each request");
+        for event in events {
+            match event {
+                Event::Delivery(delivery) => frontend.deliver(delivery, link),
+                Event::Done(count) => {
+                    (0..count)
+                        .for_each(|_| frontend.reply(next_reply(link), Ok(Answer::Done), link));
+                }
+                Event::Reply(result) => frontend.reply(next_reply(link), result, link),
+                Event::Notice(notice) => frontend.notice(notice, link),
+            }
+        }
+        frontend.flush(link);
+    }
+
+    /// Returns how much was written. After a failure, what the client sent is still handled.
+    fn write(&mut self, context: &mut Context<'_>, now: Instant) -> usize {
+        let output = &mut self.link.output;
+        let before = output.len();
+        if before == 0 && self.is_flushed {
+            return 0;
+        }
+        let result = if self.cannot_write {
+            Poll::Pending
+        } else {
+            output.poll_write(&mut self.stream, context)
+        };
+        let written = before - output.len();
+        self.cannot_write |= matches!(result, Poll::Ready(Err(_)));
+        self.is_flushed = result.is_ready() || self.cannot_write;
+        if self.is_flushed {
+            output.clear();
+            self.unread_bytes = 0;
+        }
+        if written > 0 {
+            self.wrote_at = now;
+        }
+        written
+    }
+
+    fn silence_deadline(&self) -> Option<Instant> {
+        let patience = match self.link.identity {
+            _ if self.link.closing || self.is_parked || self.login.is_some() => None,
+            None => Some(Duration::from_secs(self.link.settings().limits.login_seconds)),
+            Some(_) => self.link.max_silence,
+        };
+        self.heard_at.checked_add(patience?)
+    }
+
+    fn heartbeat_deadline(&self) -> Option<Instant> {
+        // Unwritten output will do for one, and a client that is held back must hear them too.
+        let interval =
+            self.link.heartbeat_interval.filter(|_| self.is_flushed && !self.cannot_write);
+        self.wrote_at.checked_add(interval.filter(|_| !self.input.has_ended)?)
+    }
+
+    fn keep_time(&mut self, now: Instant) {
+        if self.silence_deadline().is_some_and(|deadline| deadline <= now) {
+            let (reason, cause) = match self.link.identity {
+                Some(_) => (Farewell::Silent, "it was silent for longer than it agreed to be"),
+                None => {
+                    (Farewell::LoginTimedOut, "it did not log in in time (limits.login_seconds)")
+                }
+            };
+            self.link.warn(format_args!("closing the connection: {cause}"));
+            self.farewell = Some((reason, 0));
+            self.link.close();
+        } else if self.heartbeat_deadline().is_some_and(|deadline| deadline <= now) {
+            self.frontend.heartbeat(&mut self.link);
+            self.wrote_at = now;
+        }
+    }
+
+    async fn finish(mut self: Box<Self>) {
+        if let Some((reason, _)) = self.farewell {
+            self.frontend.farewell(reason, &mut self.link);
+        }
+        self.wrote_at = Instant::now();
+        poll_fn(|context| {
+            let now = Instant::now();
+            self.write(context, now);
+            self.alarm.set(Some(self.wrote_at + STALL), context);
+            if self.is_flushed || now >= self.wrote_at + STALL {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+        let Self { mut stream, core, .. } = *self;
+        drop(core);
+        let linger = async {
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        // Whatever happens now, there is nobody left to tell.
+        let _ = timeout(LINGER, linger).await;
+    }
+}
+
+fn size_bytes(request: &Request) -> usize {
+    match &request.command {
+        Command::Publish(publish) => publish.message.size_bytes(),
+        // Nothing overtakes a transaction, so there is no use in reading on.
+        Command::Commit(_) => PARKED_BYTES,
+        _ => 0,
+    }
+}
