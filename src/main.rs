@@ -1,1 +1,26 @@
-fn main() {}
+//! The command line, and the wiring of the crates behind it.
+
+mod commands;
+mod console;
+mod listeners;
+mod logins;
+mod protocols;
+
+use std::io::{Write, stderr};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match commands::CommandLine::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With nowhere to say why, the status still says that it failed.
+            let _ = writeln!(stderr(), "troika: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

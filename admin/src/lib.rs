@@ -1,1 +1,8 @@
-//! The HTTP interface.
+//! The ways in for an operator: the HTTP port, and the control socket in the data directory.
+
+pub mod control;
+mod http;
+mod relay;
+mod websocket;
+
+pub use http::Http;

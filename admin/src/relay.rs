@@ -1,0 +1,64 @@
+//! Tells a local client from one that only arrives through a local proxy or browser.
+
+use std::net::IpAddr;
+
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri};
+
+pub(crate) fn is_relayed(headers: &HeaderMap) -> bool {
+    let mut hosts = headers.get_all(HOST).iter().chain(headers.get_all(ORIGIN));
+    headers.keys().any(is_forwarding) || !headers.contains_key(HOST) || !hosts.all(is_loopback)
+}
+
+fn is_forwarding(name: &HeaderName) -> bool {
+    let name = name.as_str();
+    name == "via"
+        || name.contains("forwarded")
+        || ["-real-ip", "-client-ip", "-connecting-ip"].iter().any(|end| name.ends_with(end))
+}
+
+/// Names are never looked up: a stranger's name can be made to resolve to loopback.
+fn is_loopback(value: &HeaderValue) -> bool {
+    let uri = Uri::try_from(value.as_bytes());
+    uri.as_ref().ok().and_then(Uri::host).is_some_and(|host| {
+        let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        host.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.is_loopback())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn relayed(headers: &[(&str, &str)]) -> bool {
+        let parsed = headers.iter().map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap()));
+        is_relayed(&parsed.collect())
+    }
+
+    #[test]
+    fn loopback_hosts_and_origins_are_local() {
+        for host in ["localhost", "LocalHost:15672", "127.0.0.1:80", "127.8.0.1", "[::1]:15672"] {
+            assert!(!relayed(&[("host", host)]), "{host}");
+            assert!(!relayed(&[("host", host), ("origin", &format!("http://{host}"))]), "{host}");
+        }
+    }
+
+    #[test]
+    fn any_other_host_or_origin_is_not() {
+        assert!(relayed(&[]));
+        for host in ["", "example.com", "localhost.example", "127.0.0.1.example", "0.0.0.0:1"] {
+            assert!(relayed(&[("host", host)]), "{host}");
+            assert!(relayed(&[("host", "localhost"), ("host", host)]), "{host}");
+        }
+        for origin in ["null", "file://", "https://example.com", "http://localhost@example.com"] {
+            assert!(relayed(&[("host", "localhost"), ("origin", origin)]), "{origin}");
+        }
+    }
+
+    #[test]
+    fn forwarding_headers_mean_a_proxy() {
+        for name in ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via", "CF-Connecting-IP"] {
+            assert!(relayed(&[("host", "localhost"), (name, "127.0.0.1")]), "{name}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Who may log in. Each start decides it afresh, so an exposed port never inherits guests.
+
+use anyhow::{Context, Result};
+use tracing::{info, warn};
+use troika_broker::Broker;
+
+use crate::console::say;
+
+pub const FIRST_USER: &str = "admin";
+
+/// Admits guests, or else sees that there is a user.
+pub async fn prepare(broker: &Broker, is_on_loopback: bool) -> Result<()> {
+    let (settings, users) = (broker.settings(), broker.users());
+    match settings.default_user.as_ref().zip(settings.default_pass.as_ref()) {
+        Some((user, password)) if users.is_empty() => {
+            broker.set_password(user, password).await;
+            info!("created the administrator {user:?}");
+        }
+        Some((user, _)) if !users.contains(user) => warn!(
+            "default_user {user:?} was not created, since there are users already; \
+             `troika users reset-password` can create it"
+        ),
+        None if is_on_loopback => {
+            broker.admit_guests();
+            info!("every listener is on loopback, so guest/guest and no login are admitted");
+        }
+        None if users.is_empty() => {
+            let password = random_password()?;
+            // Shown first: after a crash in between, the next start makes another.
+            say(format!(
+                "creating the administrator {FIRST_USER:?}; shown only once, its password is {password}"
+            ))?;
+            broker.set_password(FIRST_USER, &password).await;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// 128 bits, in characters that need no quoting in a URL or a shell.
+pub fn random_password() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).context("cannot make a password")?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
