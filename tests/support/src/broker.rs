@@ -59,9 +59,6 @@ impl Setup {
         let mut command = troika();
         command.arg("serve").arg("--config").arg(file).args(&self.arguments);
         command.env("TROIKA_DATA_DIR", self.data_dir());
-        for listener in ["MQTT", "AMQP", "STOMP", "HTTP"] {
-            command.env(format!("TROIKA_LISTEN_{listener}"), "127.0.0.1:0");
-        }
         command.envs(self.environment.iter().cloned());
         Process::spawn(command)
     }
@@ -98,7 +95,9 @@ impl Broker {
             data_dir: directory.path().join("data"),
             directory,
             settings: String::new(),
-            environment: Vec::new(),
+            environment: ["MQTT", "AMQP", "STOMP", "HTTP"]
+                .map(|listener| (format!("TROIKA_LISTEN_{listener}"), "127.0.0.1:0".into()))
+                .into(),
             arguments: Vec::new(),
         }
     }
