@@ -1,3 +1,4 @@
 //! Where Troika is the client.
 
 pub mod bench;
+pub mod bridge;
