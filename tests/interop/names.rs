@@ -66,12 +66,12 @@ async fn a_key_that_is_no_topic_is_respelled_and_counted() {
     let mut display = mqtt::connect(&broker, "display").await;
     display.subscribe("#", QoS::AtLeastOnce).await;
     let mut sender = Party::connect(&broker, Protocol::Amqp).await;
-    for (key, topic) in
-        [("c++.#1", "c%2B%2B/%231"), ("a\0b", "a%00b"), ("", "$empty"), ("ok", "ok")]
-    {
+    for (key, topic) in [("c++.#1", "c%2B%2B/%231"), ("", "$empty"), ("ok", "ok")] {
         sender.send(&Place::topic("", key), &Letter::of("x")).await;
         assert_eq!(display.receive().await.topic, topic);
     }
+    stomp::connect(&broker).await.send("/topic/a%00b", "x").await;
+    assert_eq!(display.receive().await.topic, "a%00b");
     eventually("the count", async || broker.log().contains("2 such deliveries")).await;
 }
 

@@ -18,7 +18,7 @@ fn letters() -> Vec<Letter> {
         Letter {
             content_type: Some("text/plain; charset=utf-8".into()),
             correlation_id: Some("request:17 é".into()),
-            ..headers(&[("empty", ""), ("number", "007"), ("größe", " 5 € ")])
+            ..headers(&[("empty", ""), ("größe", " 5 € "), ("number", "007")])
         },
         headers(&[("a:b\\", "c\\n:d"), ("text", "x\r\n\nMESSAGE\nforged:1")]),
     ]

@@ -171,6 +171,8 @@ impl Party {
             }
             Self::Stomp(client) => from_stomp(client.receive().await),
         };
+        // An AMQP publisher's order to retain is a header like any other, and travels on.
+        letter.headers.retain(|(name, _)| name != "x-retain");
         letter.headers.sort();
         (address, letter)
     }
@@ -274,8 +276,6 @@ fn from_amqp(delivery: lapin::message::Delivery) -> (String, Letter) {
     let properties = &delivery.properties;
     let owned = |text: &Option<lapin::types::ShortString>| text.as_ref().map(ToString::to_string);
     let mut headers = properties.headers().clone().unwrap_or_default().inner().clone();
-    // An AMQP publisher's own header stays on its message.
-    headers.remove("x-retain");
     let letter = Letter {
         retained: headers.remove("x-retained") == Some(true.into()),
         headers: Vec::from_iter(headers.iter().map(|(name, value)| {

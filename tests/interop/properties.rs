@@ -143,9 +143,13 @@ async fn an_mqtt_3_client_gets_the_body_at_qos_1_at_most() {
 #[tokio::test]
 async fn qos_shows_as_delivery_mode_and_a_queue_keeps_even_qos_0() {
     let mut broker = Broker::start();
+    let durable = [("durable", "true"), ("auto-delete", "false"), ("x-queue-name", "q")];
+    let mut script = stomp::connect(&broker).await;
+    script.subscribe("/topic/t", &durable).await;
+    script.disconnect().await;
     let mut sensor = mqtt::connect(&broker, "sensor").await;
     for qos in [QoS::AtMostOnce, QoS::AtLeastOnce, QoS::ExactlyOnce] {
-        sensor.publish("$queue/q", qos, "").await;
+        sensor.publish("t", qos, "").await;
     }
     broker.restart();
     let connection = amqp::connect(&broker).await;

@@ -12,7 +12,7 @@ async fn every_kind_of_reply_address_works_from_every_protocol() {
         for (from, subscription, reply_to, id) in [
             (Protocol::Mqtt, Some("replies/10.0.0.1"), "replies/10.0.0.1", &b"17"[..]),
             (Protocol::Mqtt, Some("replies/a,b:c"), "replies/a,b:c", b"\0\xff\n"),
-            (Protocol::Mqtt, Some("$queue/a/b.c"), "$queue/a/b.c", b"hex:ff"),
+            (Protocol::Mqtt, Some("$queue/a/b.c"), "$queue/a/b.c", b"hex:41"),
             (Protocol::Mqtt, Some("replies/c"), "replies/c", b"binary-ff"),
             (Protocol::Amqp, Some(":replies/d.e"), "replies/d.e", b"17"),
             (Protocol::Amqp, Some(":amq.rabbitmq.reply-to"), "amq.rabbitmq.reply-to", b" 17\n"),

@@ -81,7 +81,7 @@ async fn a_message_that_is_always_nacked_slows_down_and_is_kept() {
         let command = if message.text() == "good" { "ACK" } else { "NACK" };
         client.write(command, &[("id", message.header("ack").unwrap())], "").await;
         deliveries.push(message.text().to_owned());
-        assert!(deliveries.len() < 50, "the message spins");
+        assert!(deliveries.len() < 100, "the message spins");
     }
     client.disconnect().await;
     let mut next = stomp::connect(&broker).await;

@@ -48,6 +48,9 @@ async fn a_script_may_subscribe_to_its_temporary_queue_before_or_after_it_asks()
             assert_eq!(reply.header("destination"), Some("/temp-queue/r"));
             client.ack(&reply).await;
         }
+        client.request("UNSUBSCRIBE", &[("id", "mine")], "").await;
+        let gone = [("id", "0"), ("destination", request.header("reply-to").unwrap())];
+        client.expect_refusal("SUBSCRIBE", &gone, "no queue").await;
     }
 }
 

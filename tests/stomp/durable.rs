@@ -71,7 +71,7 @@ async fn another_topic_or_selector_replaces_the_old_and_keeps_the_backlog() {
     let name = SPELLINGS[2];
     subscriber(&broker, "/topic/old", name).await.disconnect().await;
     publish(&broker, "/topic/old", "kept").await;
-    subscriber(&broker, "/topic/new", name).await.disconnect().await;
+    subscriber(&broker, "/topic/new", &[name, &[INDIVIDUAL]].concat()).await.disconnect().await;
     let selective = [name, &[("selector", "wanted = 1")]].concat();
     let mut client = subscriber(&broker, "/topic/new", &selective).await;
     client.send_with("/topic/old", &[("wanted", "1")], "old topic").await;
@@ -102,7 +102,9 @@ async fn x_queue_name_gives_it_a_public_name() {
     broker.restart();
     publish(&broker, "/topic/t", "kept").await;
     assert_eq!(stomp::drain(&broker, "/amq/queue/audit").await, ["kept"]);
-    let mut client = subscriber(&broker, "/topic/t", &named).await;
+    let login = [("login", "guest"), ("passcode", "guest")];
+    let mut client = stomp::connect_with(&broker, &login).await.unwrap();
+    client.subscribe("/topic/t", &named).await;
     client.request("UNSUBSCRIBE", &named, "").await;
     let subscribe = [("id", "0"), ("destination", "/amq/queue/audit")];
     client.expect_refusal("SUBSCRIBE", &subscribe, "no queue").await;

@@ -14,7 +14,7 @@ async fn each_mistake_is_named() {
     let mut bystander = stomp::connect(&broker).await;
     let long_name = format!("/queue/{}", "q".repeat(256));
     let deep_topic = format!("/topic/{}", "a.".repeat(200));
-    let cases: [(&str, Headers, &str); 24] = [
+    let cases: [(&str, Headers, &str); 25] = [
         ("PUBLISH", &[], "not a STOMP command"),
         ("CONNECT", &[], "only once"),
         ("SEND", &[], "'destination'"),
@@ -22,6 +22,7 @@ async fn each_mistake_is_named() {
         ("SEND", &[("destination", "/queue/")], "no name"),
         ("SEND", &[("destination", &long_name)], "255 bytes"),
         ("SEND", &[("destination", &deep_topic)], "limits.topic_depth"),
+        ("SEND", &[("destination", "/queue/amq.mine")], "reserved"),
         ("SEND", &[("destination", "/exchange/absent/k")], "absent"),
         ("SEND", &[("destination", "/topic/$SYS.broker")], "$SYS"),
         ("SEND", &[QUEUE, ("expiration", "soon")], "milliseconds"),
@@ -70,7 +71,7 @@ async fn frames_before_a_mistake_count_and_those_behind_it_do_not() {
 
 #[tokio::test]
 async fn a_limit_is_enforced_as_soon_as_it_is_crossed() {
-    let limits = "[limits]\nmessage_bytes = 1000\nbytes_before_login = 2000\nheaders = 10\n\
+    let limits = "[limits]\nmessage_bytes = 1000\nbytes_before_login = 5000\nheaders = 10\n\
         subscriptions = 2\ntransaction_bytes = 3000";
     let broker = Broker::setup().settings(limits).start();
     stomp::connect(&broker).await.send("/queue/q", [b'x'; 1_000]).await;
@@ -92,7 +93,7 @@ async fn a_limit_is_enforced_as_soon_as_it_is_crossed() {
         assert!(client.error().await.text().contains(limit), "{limit}");
     }
     for (start, cause) in [
-        (format!("CONNECT\na:{:2000}", ""), "limits.bytes_before_login"),
+        (format!("CONNECT\na:{:5000}", ""), "limits.bytes_before_login"),
         ("SEND\ndestination:/queue/q\n\n\0".into(), "before CONNECT"),
     ] {
         let mut raw = Raw::connect(broker.stomp()).await;

@@ -120,7 +120,7 @@ pub enum OnRefusal {
     Continue,
     /// The channel is closed, and its commands are skipped up to its `CloseChannel`.
     StopChannel,
-    /// The connection is closed.
+    /// The connection is closed. A publish that a full queue rejects counts as refused.
     StopConnection,
 }
 

@@ -97,6 +97,15 @@ pub struct Refusal {
     pub text: String,
 }
 
+impl Refusal {
+    pub(crate) const UNKNOWN_TAG: &str = "unknown delivery tag";
+
+    /// Whether it settled a delivery that was not awaiting that. Only AMQP calls them tags.
+    pub fn is_unknown_tag(&self) -> bool {
+        self.text.starts_with(Self::UNKNOWN_TAG)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RefusalKind {
     BadLogin,

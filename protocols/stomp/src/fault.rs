@@ -13,6 +13,11 @@ pub struct Fault(pub Box<str>);
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
+        if refusal.is_unknown_tag() {
+            let text = "the message of an ACK or NACK is already settled. Settle each once: with \
+                        ack:client, that covers the earlier ones too";
+            return Self(text.into());
+        }
         Self(refusal.text.into())
     }
 }

@@ -15,7 +15,7 @@ const MAX_REST_MS: u16 = 1_000;
 
 #[cold]
 pub fn unknown_tag(tag: u64) -> Refusal {
-    RefusalKind::PreconditionFailed.because(format!("unknown delivery tag {tag}"))
+    RefusalKind::PreconditionFailed.because(format!("{} {tag}", Refusal::UNKNOWN_TAG))
 }
 
 impl Core {

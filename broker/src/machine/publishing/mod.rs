@@ -16,9 +16,12 @@ use crate::keys::{ExchangeKey, QueueKey, VhostKey};
 use crate::queue::Arrival;
 use crate::store::NO_GATE;
 use crate::{
-    Answer, Declaration, Event, IfUnroutable, Message, Notice, Overflow, Publish, QueueDefinition,
-    QueueName, Refusal, RefusalKind, TOPIC_EXCHANGE,
+    Answer, Declaration, Event, IfUnroutable, Message, Notice, OnRefusal, Overflow, Publish,
+    QueueDefinition, QueueName, Refusal, RefusalKind, TOPIC_EXCHANGE,
 };
+
+/// How the names that front-ends make up for reply queues start.
+const GENERATED_PREFIXES: [&[u8]; 2] = [b"amq.gen-", b"amq.rabbitmq.reply-to."];
 
 impl Core {
     /// Gives the answer, and whether it speaks of anything durable.
@@ -39,7 +42,14 @@ impl Core {
             self.accept(caller, publish, &mut plan)
         });
         self.spare_plan = Some(plan);
-        Ok(result?)
+        let (answer, is_durable) = result?;
+        if matches!(answer, Answer::Rejected)
+            && self.connections[caller.connection].on_refusal == OnRefusal::StopConnection
+        {
+            let text = "a queue is full and refused the message (x-overflow). Send it again later";
+            return Err(RefusalKind::LimitExceeded.because(text).into());
+        }
+        Ok((answer, is_durable))
     }
 
     #[inline(always)]
@@ -67,7 +77,7 @@ impl Core {
         let name = QueueName::Public(String::from_utf8_lossy(message.envelope().key).into_owned());
         // A reply to a requester that has gone is dropped, like any unroutable message.
         let is_generated =
-            message.envelope().key.starts_with(super::topology::RESERVED_PREFIX.as_bytes());
+            GENERATED_PREFIXES.iter().any(|prefix| message.envelope().key.starts_with(prefix));
         if !is_generated && self.vhosts[caller.vhost].queue(&name).is_none() {
             self.declare_queue(caller, &QueueDefinition::durable(name), Declaration::IfMissing)?;
         }
@@ -144,6 +154,9 @@ impl Core {
         }
         let mut plan = self.plan(vhost, exchange, message, None, source);
         let full = self.take_full_queues(&mut plan, message);
+        if !arrival.is_transient {
+            plan.mark_as_moved();
+        }
         self.enqueue(&plan, arrival);
         self.spare_plan = Some(plan);
         self.reject(full, message);

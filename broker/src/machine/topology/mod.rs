@@ -18,7 +18,7 @@ use crate::routing::Exchange;
 use crate::{ExchangeDefinition, QueueName, Refusal, RefusalKind, Spelling, TOPIC_EXCHANGE, Table};
 
 /// Names that start so belong to the broker.
-pub(super) const RESERVED_PREFIX: &str = "amq.";
+const RESERVED_PREFIX: &str = "amq.";
 
 const BUILT_IN_EXCHANGES: [(&str, &str); 5] = [
     ("amq.direct", "direct"),

@@ -155,10 +155,12 @@ impl Core {
         if_unused: bool,
         if_empty: bool,
     ) -> Result<Answer, Refusal> {
-        if let QueueName::Public(_) = name {
+        let found = self.find_queue(caller, name)?;
+        let is_own = found.is_some_and(|key| self.queues[key].owner.is_some());
+        if matches!(name, QueueName::Public(_)) && !is_own {
             self.require_login(caller, "delete a queue")?;
         }
-        let Some(key) = self.find_queue(caller, name)? else { return Ok(Answer::Count(0)) };
+        let Some(key) = found else { return Ok(Answer::Count(0)) };
         let (queue, count) = (&self.queues[key], self.queues[key].count());
         let objection = if if_unused && !queue.consumers.is_empty() {
             "in use"

@@ -35,12 +35,6 @@ impl Session {
     pub fn reply(&mut self, reply: Reply, result: Result<Answer, Refusal>, link: &mut Link) {
         match (reply, result) {
             _ if self.failed => {}
-            (Reply::Finished(receipt), Ok(Answer::Rejected)) => {
-                let fault = fault!(
-                    "a queue is full and refused the message (x-overflow). Send it again later"
-                );
-                self.fail(&fault, Some(&receipt), link);
-            }
             (Reply::Finished(receipt), Ok(_)) => {
                 let out = link.output();
                 out.extend_from_slice(b"RECEIPT\nreceipt-id:");
