@@ -8,6 +8,8 @@ mod consuming;
 mod publishing;
 mod recovery;
 mod sessions;
+#[cfg(test)]
+mod simulation;
 mod statistics;
 mod timers;
 mod topology;

@@ -7,7 +7,7 @@ use crate::store::Store;
 use crate::{Message, Qos};
 
 /// What a queue knows about its own copy of a message. It is stored, so its layout never changes:
-/// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 8–23 returns, 32–63 the
+/// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 6 moved, 8–23 returns, 32–63 the
 /// subscription id. In a delay queue, bits 8–63 are the delay that is left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mark(pub u64);
@@ -19,6 +19,9 @@ impl Mark {
     /// It matched more than one subscription with an id.
     pub const SEVERAL_IDS: u64 = 1 << 4;
     pub const REDELIVERED: u64 = 1 << 5;
+    /// It came from a transaction, a delay, a will or another queue. If it left before that was
+    /// synced, a crash could undo the move, and a consumer would see it happen twice or in part.
+    pub const MOVED: u64 = 1 << 6;
 
     /// QoS 1 is stored as 0, since storage is cheapest for a mark of 0.
     #[inline]

@@ -13,9 +13,6 @@ use super::{Arrival, Item, Mark};
 use crate::keys::{NEVER, QueueKey, Time};
 use crate::store::{Fetch, Purpose, Store, rows};
 
-/// What a lane may keep in memory, and what it still may when all lanes together are over budget.
-const RESIDENT_BYTES: usize = 8 << 20;
-const SCARCE_RESIDENT_BYTES: usize = 64 << 10;
 /// A longer gap will not close soon, so a tail would be kept for nothing.
 const TAIL_GAP_ENTRIES: u64 = 8 << 10;
 /// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
@@ -125,9 +122,8 @@ impl Lane {
         is_wanted: bool,
         store: &mut Store,
     ) {
-        let limit = if store.is_over_budget() { SCARCE_RESIDENT_BYTES } else { RESIDENT_BYTES };
         let keep = (is_wanted || arrival.is_transient)
-            && self.resident_bytes < limit
+            && self.resident_bytes < store.lane_limit_bytes()
             && self.gap_len < TAIL_GAP_ENTRIES;
         if !keep {
             if arrival.is_transient {

@@ -13,6 +13,9 @@ use crate::keys::{ConsumerKey, Id, QueueKey};
 const EAGER_WRITE_BYTES: usize = 1 << 20;
 /// Publishers wait while the open batch is this large: the disk is not keeping up.
 const BATCH_LIMIT_BYTES: usize = 8 << 20;
+/// A lane's share of the memory budget, and its share once all lanes together are over that.
+const LANES_PER_BUDGET: usize = 8;
+const SCARCE_LANES_PER_BUDGET: usize = 1 << 10;
 /// Ids are reserved on disk in blocks, so that transient objects rarely write.
 const ID_BLOCK: Id = 1 << 20;
 
@@ -108,6 +111,13 @@ impl Store {
     #[inline]
     pub fn is_over_budget(&self) -> bool {
         self.resident_bytes > self.budget_bytes || self.is_short_of_memory
+    }
+
+    /// What one lane may keep in memory.
+    #[inline]
+    pub fn lane_limit_bytes(&self) -> usize {
+        self.budget_bytes
+            / if self.is_over_budget() { SCARCE_LANES_PER_BUDGET } else { LANES_PER_BUDGET }
     }
 
     pub fn take_commit(&mut self) -> Commit {

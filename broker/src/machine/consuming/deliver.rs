@@ -53,7 +53,7 @@ impl Core {
         self.spend(1);
         let lane = &mut self.queues[key].lanes[usize::from(priority)];
         let mut item = lane.take(index, &mut self.store);
-        let needs_lease = lane.note_delivery(&item, &mut self.store);
+        let needs_sync = lane.note_delivery(&item, &mut self.store) || item.mark.has(Mark::MOVED);
         let message = item.message.take().expect("a place is that of a message at hand");
         let mut delivery = self.new_delivery(key, message, item.mark, item.expiry);
         let (queue, channel) = (&mut self.queues[key], &mut self.channels[channel_key]);
@@ -95,14 +95,14 @@ impl Core {
             }
             channel.unacked.push(delivery.tag, Taken { queue: key, priority, consumer, item });
         }
-        let gate = self.delivery_gate(&delivery.message, needs_lease);
+        let gate = self.delivery_gate(&delivery.message, needs_sync);
         (delivery, gate)
     }
 
     /// A QoS 2 message that left before its sync could be published, and delivered, again.
     #[inline(always)]
-    pub fn delivery_gate(&mut self, message: &Message, needs_lease: bool) -> Gate {
-        if needs_lease || message.qos() == Qos::ExactlyOnce { self.store.gate() } else { NO_GATE }
+    pub fn delivery_gate(&mut self, message: &Message, needs_sync: bool) -> Gate {
+        if needs_sync || message.qos() == Qos::ExactlyOnce { self.store.gate() } else { NO_GATE }
     }
 
     #[inline(always)]

@@ -47,6 +47,10 @@ pub(super) fn is_system_topic(key: &[u8], spelling: Spelling) -> bool {
 }
 
 impl Plan {
+    pub fn mark_as_moved(&mut self) {
+        self.hits.iter_mut().for_each(|hit| hit.mark.set(Mark::MOVED));
+    }
+
     #[inline(always)]
     fn add(
         &mut self,

@@ -42,6 +42,7 @@ impl Core {
             if let TransactionStep::Publish(publish) = step {
                 let mut plan = self.plan_publish(caller, publish).expect("checked");
                 plan.may_be_rejected = false;
+                plan.mark_as_moved();
                 self.accept(caller, publish, &mut plan);
                 self.spare_plan = Some(plan);
             }
