@@ -6,6 +6,7 @@
 
 mod disk;
 mod encoding;
+mod entry_coding;
 mod error;
 mod index;
 mod journal;

@@ -27,7 +27,7 @@ impl Default for Options {
         Options {
             segment_bytes: 32 << 20,
             checkpoint_bytes: 64 << 20,
-            unfolded_bytes: 12 << 20,
+            unfolded_bytes: 8 << 20,
             checkpoint_interval: Duration::from_secs(3600),
             review_interval: Duration::from_secs(1),
             reserve_bytes: 64 << 20,

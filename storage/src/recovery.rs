@@ -60,7 +60,7 @@ pub fn open(disk: Arc<dyn Disk>, options: Options) -> Result<Opened> {
         pending: Pending::new(segments.end()),
         journal: Journal::resume(volume.clone(), base, salt, segments.end())?,
         index: Index::new(volume, summary, table, census, segments, delta),
-        rows: rows.into_iter().collect(),
+        rows,
         lanes: lanes.into_values().collect(),
     })
 }
@@ -157,7 +157,7 @@ fn open_table(volume: &Volume, names: &[Name], summary: &Summary) -> Result<Tabl
 #[derive(Default)]
 struct Contents {
     census: Census,
-    rows: BTreeMap<Key, Vec<u8>>,
+    rows: Vec<(Key, Vec<u8>)>,
     lanes: BTreeMap<LaneId, LaneSummary>,
 }
 
@@ -184,7 +184,7 @@ fn take_stock(table: &Table, segments: &mut Segments, delta: &mut Delta) -> Resu
             contents.census.replace_value(slot, None, Some(&value));
         }
         if let Slot::Row(key) = slot {
-            contents.rows.insert(key, value);
+            contents.rows.push((key, value));
         } else if let Slot::Page { lane, number } = slot {
             let entries = table.entries(number, &value)?;
             contents.census.replace_entries(lane, &[], &entries);

@@ -1,13 +1,13 @@
 //! sled 0.34.7 as a [`Store`], held to what it can do safely.
 //!
 //! Its `flush` is `sync_file_range`, which leaves data in the device's cache, and on the strength
-//! of that alone it reuses freed space. So its background flusher is off, every flush is followed
-//! by a real sync, and its output between two syncs stays under one of its 512 KiB segments.
+//! of that alone it reuses freed space, one segment of its log later. So its background flusher is
+//! off, and whenever it has written anything, a real sync follows before the next change.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use rustix::fs::{Advice, fadvise};
 use tempfile::TempDir;
@@ -16,13 +16,16 @@ use super::{Scan, Store};
 
 const CACHE_BYTES: u64 = 4 << 20;
 
-/// Half a segment of sled's, which leaves a margin for the estimate in `set`.
-const UNSYNCED_LIMIT_BYTES: usize = 256 << 10;
+/// sled evicts once in 16,384 lookups, however much each brought into its cache. One more lookup
+/// for each so many bytes holds that lag to about the size of the cache.
+const BYTES_PER_LOOKUP: usize = 256;
+const KEY_OVERHEAD_BYTES: usize = 64;
 
 pub struct SledStore {
     database: sled::Db,
     file: File,
-    unsynced_bytes: AtomicUsize,
+    /// How far sled had written its log at the last real sync.
+    synced: AtomicI64,
     /// Where a copy lives. Last, so that it goes after the database.
     _scratch: Option<TempDir>,
 }
@@ -39,7 +42,7 @@ impl SledStore {
         }
         File::open(path)?.sync_all()?;
         let file = File::open(path.join("db"))?;
-        Ok(SledStore { database, file, unsynced_bytes: AtomicUsize::new(0), _scratch: None })
+        Ok(SledStore { database, file, synced: AtomicI64::new(-1), _scratch: None })
     }
 
     /// Opens a temporary copy, and leaves the original as it is.
@@ -49,43 +52,59 @@ impl SledStore {
         let store = SledStore::open(scratch.path())?;
         Ok(SledStore { _scratch: Some(scratch), ..store })
     }
+
+    fn sync_written(&self) -> io::Result<()> {
+        // Hidden from sled's documentation, which is safe only because its version is pinned.
+        let written = self.database.context.pagecache.log.stable_offset();
+        if self.synced.swap(written, Relaxed) != written {
+            self.file.sync_data().map_err(|cause| self.fail(cause))?;
+        }
+        Ok(())
+    }
+
+    /// The next start must see what the device holds, not cached pages that never reached it.
+    fn fail(&self, cause: io::Error) -> io::Error {
+        let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+        cause
+    }
 }
 
 impl Store for SledStore {
     fn scan(&self, from: &[u8]) -> Scan {
-        let pairs = self.database.range(from..);
-        Box::new(pairs.map(|pair| pair.map(|(k, v)| (k.to_vec(), v.to_vec())).map_err(convert)))
+        let (tree, mut unpaced_bytes) = (sled::Tree::clone(&self.database), 0);
+        Box::new(tree.range(from..).map(move |pair| {
+            let (key, value) = pair.map_err(convert)?;
+            unpaced_bytes += KEY_OVERHEAD_BYTES + value.len();
+            pace_eviction(&tree, &key, unpaced_bytes)?;
+            unpaced_bytes %= BYTES_PER_LOOKUP;
+            Ok((key.to_vec(), value.to_vec()))
+        }))
     }
 
     fn set(&self, key: &[u8], value: Option<&[u8]>) -> io::Result<()> {
-        let old = match value {
+        match value {
             Some(value) => self.database.insert(key, value),
             None => self.database.remove(key),
-        };
-        let len =
-            old.map_err(convert)?.map_or(0, |old| old.len()).max(value.map_or(0, <[u8]>::len));
-        // A change also pays its share of splitting, merging and moving the nodes around it.
-        let output = 512 + 8 * len;
-        if self.unsynced_bytes.fetch_add(output, Relaxed) + output >= UNSYNCED_LIMIT_BYTES {
-            self.sync()?;
         }
-        Ok(())
+        .map_err(|error| self.fail(convert(error)))?;
+        self.sync_written()?;
+        pace_eviction(&self.database, key, value.map_or(0, <[u8]>::len))
     }
 
     fn sync(&self) -> io::Result<()> {
-        if self.unsynced_bytes.swap(0, Relaxed) > 0 {
-            let flushed = self.database.flush().map_err(convert);
-            flushed.and_then(|_| self.file.sync_data()).inspect_err(|_| {
-                // The next start must see what the device holds, not pages that never reached it.
-                let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
-            })?;
-        }
-        Ok(())
+        self.database.flush().map_err(|error| self.fail(convert(error)))?;
+        self.sync_written()
     }
 
     fn size(&self) -> io::Result<u64> {
         Ok(self.file.metadata()?.len())
     }
+}
+
+fn pace_eviction(tree: &sled::Tree, key: &[u8], bytes: usize) -> io::Result<()> {
+    (0..bytes / BYTES_PER_LOOKUP)
+        .try_for_each(|_| tree.contains_key(key).map(drop))
+        .map_err(convert)
 }
 
 fn convert(error: sled::Error) -> io::Error {

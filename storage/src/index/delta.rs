@@ -1,7 +1,5 @@
 //! The net effect of the records since a checkpoint. What came and went leaves nothing here.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 
 use super::lane_delta::LaneDelta;
@@ -49,13 +47,13 @@ impl Delta {
         self.bytes -= (before - self.rows.len()) * ROW_BYTES;
     }
 
-    pub fn revise_rows(&self, rows: &mut BTreeMap<Key, Vec<u8>>) {
-        for (key, value) in &self.rows {
-            match value {
-                Some(value) => rows.insert(*key, value.to_vec()),
-                None => rows.remove(key),
-            };
-        }
+    /// Leaves them sorted.
+    pub fn revise_rows(&self, rows: &mut Vec<(Key, Vec<u8>)>) {
+        rows.retain(|(key, _)| !self.rows.contains_key(key));
+        rows.extend(
+            self.rows.iter().filter_map(|(key, value)| Some((*key, value.as_ref()?.to_vec()))),
+        );
+        rows.sort_unstable_by_key(|(key, _)| *key);
     }
 
     /// Estimates the journal that the stored entries removed here were keeping.

@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::batch::{Batch, FRAME_BYTES, HEADER_BYTES};
-use super::record;
+use super::record::{self, Context};
 use crate::{Body, BodyRef, LaneId, Position, Record};
 
 /// Up to here a copy costs less than a reference count and one more piece in a vectored write.
@@ -17,14 +17,14 @@ const PRESIZE_LIMIT_BYTES: usize = 1 << 20;
 /// Gathers bodies and records that will be applied whole or not at all.
 pub struct Pending {
     batch: Batch,
-    last_body: Position,
+    context: Context,
     /// The last record, if it is a removal: kept unencoded so that the next may widen it.
     removal: Option<(LaneId, Range<u64>)>,
 }
 
 impl Pending {
     pub(crate) fn new(position: Position) -> Pending {
-        Pending { batch: Batch::new(position, 0, 0), last_body: 0, removal: None }
+        Pending { batch: Batch::new(position, 0, 0), context: Context::default(), removal: None }
     }
 
     /// Adds a body, which lives on only if an entry appended in this batch names it.
@@ -61,7 +61,7 @@ impl Pending {
             }
             (record, _) => {
                 self.close_removal();
-                record::encode(&mut self.batch.records, &mut self.last_body, record);
+                record::encode(&mut self.batch.records, &mut self.context, record);
             }
         }
     }
@@ -84,7 +84,7 @@ impl Pending {
             return None;
         }
         self.close_removal();
-        self.last_body = 0;
+        self.context = Context::default();
         let like = |buffer: &Vec<u8>| (buffer.len() + buffer.len() / 4).min(PRESIZE_LIMIT_BYTES);
         let next =
             Batch::new(self.batch.end(), like(&self.batch.frames), like(&self.batch.records));
@@ -95,7 +95,7 @@ impl Pending {
     fn close_removal(&mut self) {
         if let Some((lane, offsets)) = self.removal.take() {
             let record = Record::Remove { lane, offsets };
-            record::encode(&mut self.batch.records, &mut self.last_body, record);
+            record::encode(&mut self.batch.records, &mut self.context, record);
         }
     }
 }

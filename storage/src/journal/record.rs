@@ -1,32 +1,36 @@
 //! Records as the journal holds them: a tag, then LEB128 fields. A tag's meaning never changes.
 
-use crate::encoding::{Reader, put, put_bytes, put_near};
-use crate::{BodyRef, Entry, Key, Position, Record};
+use crate::encoding::{Reader, put, put_bytes};
+use crate::entry_coding::EntryCoder;
+use crate::{Key, LaneId, Record};
 
-/// An append whose expiry and mark are 0.
-const APPEND_PLAIN: u8 = 1;
-const APPEND: u8 = 2;
+const APPEND: u8 = 1;
+/// To the same lane as the batch's previous append.
+const APPEND_AGAIN: u8 = 2;
 const REMOVE: u8 = 3;
 const MARK: u8 = 4;
 const PUT: u8 = 5;
 const DELETE: u8 = 6;
 
-/// Encodes one record. `last_body` is the body of the batch's previous append, or 0.
+/// What the earlier appends of a batch predict about the next.
+#[derive(Default)]
+pub struct Context {
+    lane: LaneId,
+    entries: EntryCoder,
+}
+
 #[inline(always)]
-pub fn encode(out: &mut Vec<u8>, last_body: &mut Position, record: Record<'_>) {
+pub fn encode(out: &mut Vec<u8>, context: &mut Context, record: Record<'_>) {
     match record {
         Record::Append { lane, entry } => {
-            let plain = entry.expiry == 0 && entry.mark == 0;
-            out.push(if plain { APPEND_PLAIN } else { APPEND });
-            put(out, lane);
-            put(out, entry.offset);
-            put_near(out, entry.body.position, *last_body);
-            put(out, entry.body.len.into());
-            *last_body = entry.body.position;
-            if !plain {
-                put(out, entry.expiry);
-                put(out, entry.mark);
+            if lane == context.lane {
+                out.push(APPEND_AGAIN);
+            } else {
+                out.push(APPEND);
+                put(out, lane);
+                context.lane = lane;
             }
+            context.entries.encode(out, entry);
         }
         Record::Remove { lane, offsets } => {
             out.push(REMOVE);
@@ -56,16 +60,14 @@ pub fn encode(out: &mut Vec<u8>, last_body: &mut Position, record: Record<'_>) {
 #[inline]
 pub fn decode<'a>(records: &'a [u8], mut visit: impl FnMut(Record<'a>)) -> Option<()> {
     let mut input = Reader(records);
-    let mut position = 0;
+    let mut context = Context::default();
     while let Some(tag) = input.byte() {
         visit(match tag {
-            APPEND_PLAIN | APPEND => {
-                let (lane, offset) = (input.integer()?, input.integer()?);
-                position = input.near(position)?;
-                let body = BodyRef { position, len: input.integer()?.try_into().ok()? };
-                let (expiry, mark) =
-                    if tag == APPEND { (input.integer()?, input.integer()?) } else { (0, 0) };
-                Record::Append { lane, entry: Entry { offset, body, expiry, mark } }
+            APPEND | APPEND_AGAIN => {
+                if tag == APPEND {
+                    context.lane = input.integer()?;
+                }
+                Record::Append { lane: context.lane, entry: context.entries.decode(&mut input)? }
             }
             REMOVE => {
                 let (lane, start) = (input.integer()?, input.integer()?);

@@ -2,7 +2,7 @@
 //!
 //! A segment is synced before the next is made, so only the newest can have a torn tail.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::mem;
 use std::sync::Arc;
 
@@ -17,7 +17,10 @@ const ALLOCATION_STEPS: u64 = 8;
 /// The first write to a block makes its sync commit the file system's own journal too. For batches
 /// up to this size it is cheaper, in time and in wear, to write zeros ahead of them.
 const SMALL_BATCH_BYTES: usize = 16 << 10;
-static ZEROS: [u8; 256 << 10] = [0; _];
+const ZEROS_AHEAD_BYTES: u64 = 256 << 10;
+
+/// Zeros go a page at a time: a larger write makes the kernel cache, and dirty, larger units.
+static ZEROS: [u8; 4096] = [0; _];
 
 /// What the index needs to know of a batch that is in the journal.
 pub struct Written {
@@ -57,6 +60,15 @@ impl Head {
         let file = volume.open(Name::Journal { base, salt })?;
         let size = file.size()?;
         Ok(Head { file, base, salt, allocated_bytes: size, touched_bytes: size })
+    }
+
+    fn write_zeros(&mut self, end: u64) -> Result<()> {
+        while self.touched_bytes < end {
+            let next = end.min((self.touched_bytes + 1).next_multiple_of(ZEROS.len() as u64));
+            self.file.write(self.touched_bytes, &ZEROS[..(next - self.touched_bytes) as usize])?;
+            self.touched_bytes = next;
+        }
+        Ok(())
     }
 }
 
@@ -119,15 +131,12 @@ impl Journal {
             head.file.allocate(size)?;
             head.allocated_bytes = size;
         }
-        let header = batch.seal(self.synced).encode(head.salt);
-        let mut pieces = batch.pieces(&header);
-        let mut zeros = 0;
         if end > head.touched_bytes && batch.bytes() <= SMALL_BATCH_BYTES {
-            zeros = (head.allocated_bytes - end).min(ZEROS.len() as u64);
-            pieces.push(IoSlice::new(&ZEROS[..zeros as usize]));
+            head.write_zeros(head.allocated_bytes.min(end + ZEROS_AHEAD_BYTES))?;
         }
-        head.file.write_pieces(start, &mut pieces)?;
-        head.touched_bytes = head.touched_bytes.max(end + zeros);
+        let header = batch.seal(self.synced).encode(head.salt);
+        head.file.write_pieces(start, &mut batch.pieces(&header))?;
+        head.touched_bytes = head.touched_bytes.max(end);
         Ok(())
     }
 

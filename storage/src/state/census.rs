@@ -1,6 +1,8 @@
 //! What the table holds, in outline. Counted afresh at every start, so it is never stored.
 
-use foldhash::{HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::table::Slot;
 use crate::{Entry, Key, LaneId};
@@ -10,8 +12,9 @@ const SLOT_OVERHEAD_BYTES: u64 = 48;
 
 #[derive(Default)]
 pub struct Census {
-    /// Lets a row that comes and goes between two checkpoints leave no trace.
-    pub rows: HashSet<Key>,
+    /// Lets a row that comes and goes between two checkpoints leave no trace. A tree, since
+    /// growing a hash set of a million rows would stall its slice.
+    pub rows: BTreeSet<Key>,
     pub lanes: HashMap<LaneId, Tally>,
     pub entries: u64,
     pub live_bytes: u64,
