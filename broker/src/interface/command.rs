@@ -168,7 +168,10 @@ pub struct Settle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Ack,
+    /// A message that keeps coming back rests first, and lets others pass meanwhile.
     Requeue,
+    /// Back to its place at once, however often it came back, so that nothing overtakes it.
+    RequeueInOrder,
     /// Dead-letter it if the queue says where, otherwise drop it.
     Reject,
 }
@@ -176,6 +179,7 @@ pub enum Outcome {
 #[derive(Debug)]
 pub enum TransactionStep {
     Publish(Publish),
+    /// If it is cumulative, its tag need only have been delivered.
     Settle(ChannelId, Settle),
 }
 

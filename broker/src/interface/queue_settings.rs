@@ -5,6 +5,9 @@ use minicbor::{Decode, Encode};
 use super::{Refusal, RefusalKind};
 use crate::{Table, Value};
 
+/// As in RabbitMQ.
+const QUORUM_NORMAL_PRIORITY: u8 = 4;
+
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 #[cbor(map)]
 #[rustfmt::skip]
@@ -21,6 +24,8 @@ pub struct QueueSettings {
     #[n(7)] pub delivery_limit: Option<u64>,
     #[n(8)] pub max_priority: u8,
     #[n(9)] pub single_active_consumer: bool,
+    /// Set for `x-queue-type: quorum`, which has two priorities: up to this one, and above it.
+    #[n(10)] pub normal_priority: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -92,9 +97,11 @@ impl QueueSettings {
                     _ => return Err("drop-head, reject-publish or reject-publish-dlx"),
                 });
             }
-            "x-queue-type" if !matches!(text, Ok("classic" | "quorum")) => {
-                return Err("classic or quorum");
-            }
+            "x-queue-type" => match text {
+                Ok("classic") => {}
+                Ok("quorum") => self.normal_priority = Some(QUORUM_NORMAL_PRIORITY),
+                _ => return Err("classic or quorum"),
+            },
             _ => {}
         }
         Ok(())
@@ -106,6 +113,15 @@ impl QueueSettings {
                 .because("invalid arg 'x-dead-letter-routing-key': needs x-dead-letter-exchange"));
         }
         Ok(self)
+    }
+
+    /// The lane for a message of this priority.
+    #[inline]
+    pub(crate) fn lane(&self, priority: u8) -> u8 {
+        match (self.max_priority, self.normal_priority) {
+            (0, Some(normal)) => u8::from(priority > normal),
+            (highest, _) => priority.min(highest),
+        }
     }
 
     /// The first argument in which the two differ. An explicit default equals an omitted one.

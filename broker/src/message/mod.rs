@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use minicbor::{Decode, Encode};
-pub use properties::{Address, Dialect, Dialects, Properties};
+pub use properties::{Address, Dialect, Dialects, Original, Properties};
 pub use spelling::Spelling;
 use troika_storage::Body;
 pub use value::{Table, Value};

@@ -27,6 +27,17 @@ pub struct Properties {
     #[n(11)] pub persistent: Option<bool>,
     /// Whether the publisher says that the body is UTF-8.
     #[n(12)] pub body_is_text: Option<bool>,
+    /// In a dead letter: what its publisher wrote, which says more than this form can, such as
+    /// the width of an integer.
+    #[n(13)] pub original: Option<Original>,
+}
+
+/// Property bytes, and the [`Dialect::id`] that reads them.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[rustfmt::skip]
+pub struct Original {
+    #[n(0)] pub dialect: u8,
+    #[cbor(n(1), with = "minicbor::bytes")] pub bytes: Vec<u8>,
 }
 
 /// Where a reply should go.
@@ -67,6 +78,16 @@ impl Dialects {
             Some(dialect) => (dialect.read_properties)(properties),
             None => minicbor::decode(properties).unwrap_or_default(),
         }
+    }
+
+    /// For a copy of the message with other headers.
+    pub(crate) fn properties_with_original(&self, message: &Message) -> Properties {
+        let Envelope { origin, properties: bytes, .. } = message.envelope();
+        let mut properties = self.properties(message);
+        if origin != CORE_DIALECT && !bytes.is_empty() {
+            properties.original = Some(Original { dialect: origin, bytes: bytes.into() });
+        }
+        properties
     }
 }
 

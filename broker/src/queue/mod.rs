@@ -167,7 +167,7 @@ impl Queue {
             || expiry <= now + SOON_MS;
         // A selector looks for its messages in the head and the gap only.
         let allows_tail = self.selector_count == 0;
-        let lane = self.lane_mut(arrival.priority.min(self.settings.max_priority));
+        let lane = self.lane_mut(self.settings.lane(arrival.priority));
         lane.push(arrival, expiry, mark, is_wanted && (allows_tail || !lane.has_gap()), store);
     }
 

@@ -10,6 +10,8 @@ mod content;
 mod convert;
 mod exception;
 mod reply;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use connection::Amqp;

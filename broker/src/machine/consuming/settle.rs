@@ -39,8 +39,14 @@ impl Core {
         channel: ChannelId,
         settle: Settle,
     ) -> Result<(), Refusal> {
-        let Some(key) = self.check_settle(connection, channel, settle)? else { return Ok(()) };
-        let Settle { tag, cumulative, outcome } = settle;
+        if let Some(key) = self.check_settle(connection, channel, settle)? {
+            self.settle_checked(key, settle);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn settle_checked(&mut self, key: ChannelKey, Settle { tag, cumulative, outcome }: Settle) {
         let last_tag = if tag == 0 { self.channels[key].last_tag } else { tag };
         let mut returned = Vec::new();
         while let unacked = &mut self.channels[key].unacked
@@ -50,13 +56,14 @@ impl Core {
             match outcome {
                 Outcome::Ack => self.finish(&taken, None),
                 Outcome::Reject => self.finish(&taken, Some(Death::Rejected)),
-                Outcome::Requeue => returned.push(taken),
+                Outcome::Requeue | Outcome::RequeueInOrder => returned.push(taken),
             }
         }
-        if !returned.is_empty() {
-            self.give_back(returned);
+        match outcome {
+            Outcome::Requeue => self.give_back(returned),
+            Outcome::RequeueInOrder => self.requeue(returned),
+            Outcome::Ack | Outcome::Reject => {}
         }
-        Ok(())
     }
 
     /// The end of a delivery that does not go back.
@@ -103,7 +110,7 @@ impl Core {
         self.restore(returned);
     }
 
-    /// Puts back what a channel held when it closed.
+    /// Puts deliveries back with no rest, as when their channel closes.
     pub fn requeue(&mut self, returned: Vec<Taken>) {
         let returned = self.count_returns(returned);
         self.restore(returned);

@@ -66,7 +66,7 @@ impl Core {
         let (vhost, settings) = (queue.vhost, queue.settings.clone());
         let Some(exchange) = &settings.dead_letter_exchange else { return };
         let (envelope, body) = message.parts();
-        let mut properties = self.dialects.properties(message);
+        let mut properties = self.dialects.properties_with_original(message);
         let headers = &mut properties.headers;
         let mut keys = vec![envelope.spelling.respelled(envelope.key, Spelling::Dots)];
         if let Some(Value::List(copies)) = Value::find(headers, "CC") {

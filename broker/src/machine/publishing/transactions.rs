@@ -16,15 +16,13 @@ struct Settled {
 }
 
 impl Settled {
-    /// False if the tag was settled already.
+    /// False if the tag was settled already, and the step is about that tag alone.
     fn insert(&mut self, channel: ChannelId, Settle { tag, cumulative, .. }: Settle) -> bool {
         let up_to = self.up_to.entry(channel).or_default();
-        let is_all = cumulative && tag == 0;
-        let is_new = is_all || tag > *up_to && self.tags.insert((channel, tag));
         if cumulative {
-            *up_to = if is_all { u64::MAX } else { tag };
+            *up_to = if tag == 0 { u64::MAX } else { tag.max(*up_to) };
         }
-        is_new
+        cumulative || tag > *up_to && self.tags.insert((channel, tag))
     }
 }
 
@@ -34,8 +32,10 @@ impl Core {
         self.unblock(caller.connection);
         // Publishing can deliver, and "all that is unacknowledged" must not grow to include that.
         for step in steps {
-            if let TransactionStep::Settle(channel, settle) = step {
-                self.settle(caller.connection, *channel, *settle).expect("checked");
+            if let TransactionStep::Settle(channel, settle) = step
+                && let Some(&key) = self.connections[caller.connection].channels.get(channel)
+            {
+                self.settle_checked(key, *settle);
             }
         }
         for step in steps {
@@ -57,7 +57,12 @@ impl Core {
             let publish = match step {
                 TransactionStep::Publish(publish) => publish,
                 &TransactionStep::Settle(channel, settle) => {
-                    self.check_settle(caller.connection, channel, settle)?;
+                    let key = self.connections[caller.connection].channels.get(&channel);
+                    let was_delivered =
+                        key.is_some_and(|&key| settle.tag <= self.channels[key].last_tag);
+                    if !(settle.cumulative && was_delivered) {
+                        self.check_settle(caller.connection, channel, settle)?;
+                    }
                     if !settled.insert(channel, settle) {
                         return Err(unknown_tag(settle.tag).into());
                     }

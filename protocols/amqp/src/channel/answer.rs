@@ -28,6 +28,7 @@ impl Request<'_> {
                 AMQPClass::Queue(queue::AMQPMethod::DeleteOk(queue::DeleteOk { message_count }))
             }
             (ChannelReply::Got, Ok(Answer::Got { delivery, remaining })) => {
+                self.channel.last_tag = delivery.tag;
                 return self.channel.writer.get_ok(&delivery, remaining, self.link);
             }
             (ChannelReply::Got, Ok(Answer::Empty)) => {

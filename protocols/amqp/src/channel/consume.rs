@@ -15,7 +15,8 @@ use crate::wire::{MethodId, Reader};
 
 impl Channel {
     #[inline]
-    pub fn deliver(&self, delivery: &Delivery, link: &mut Link) {
+    pub fn deliver(&mut self, delivery: &Delivery, link: &mut Link) {
+        self.last_tag = delivery.tag;
         self.writer.deliver(self.consumers.tag(delivery.consumer), delivery, link);
     }
 }
@@ -46,7 +47,7 @@ impl Request<'_> {
             return Err(Code::FrameError.because("an acknowledgement is of the wrong length"));
         };
         let (first, second) = (bits & 1 != 0, bits & 2 != 0);
-        let refuse = |requeue| if requeue { Outcome::Requeue } else { Outcome::Reject };
+        let refuse = |requeue| if requeue { Outcome::RequeueInOrder } else { Outcome::Reject };
         let (cumulative, outcome) = match self.method {
             MethodId::ACK => (first, Outcome::Ack),
             MethodId::NACK => (first, refuse(second)),
@@ -54,7 +55,13 @@ impl Request<'_> {
         };
         let (id, settle) = (self.channel.id, Settle { tag, cumulative, outcome });
         if let Mode::Transactional(_) = self.channel.mode {
-            return self.add_to_transaction(TransactionStep::Settle(id, settle));
+            return match (cumulative, tag, self.channel.last_tag) {
+                (true, 0, 0) => Ok(()),
+                // "All" must not grow to include what is delivered before the commit.
+                (true, 0, tag) | (_, tag, _) => {
+                    self.add_to_transaction(TransactionStep::Settle(id, Settle { tag, ..settle }))
+                }
+            };
         }
         self.channel.last_settlement = Some(self.method);
         self.link.send(id, Command::Settle(settle));
@@ -112,7 +119,7 @@ impl Request<'_> {
             return Err(Code::NotImplemented.because("requeue=false"));
         }
         self.forget_settlements();
-        let all = Settle { tag: 0, cumulative: true, outcome: Outcome::Requeue };
+        let all = Settle { tag: 0, cumulative: true, outcome: Outcome::RequeueInOrder };
         self.ask_unless(
             nowait,
             Command::Settle(all),

@@ -39,6 +39,8 @@ pub struct Channel {
     pub consumers: Consumers,
     /// The method to blame if the core refuses a delivery tag.
     pub last_settlement: Option<MethodId>,
+    /// That of the latest delivery that was written.
+    last_tag: u64,
     mode: Mode,
     partial: Option<Box<Partial>>,
     /// What an empty queue name stands for.
@@ -69,6 +71,7 @@ impl Channel {
             confirms: Confirms::default(),
             consumers: Consumers::default(),
             last_settlement: None,
+            last_tag: 0,
             mode: Mode::Plain,
             partial: None,
             last_queue: None,

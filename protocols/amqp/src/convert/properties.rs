@@ -1,10 +1,12 @@
 //! Properties that come from another protocol, or go to one.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use troika_broker::{Address, Envelope, Properties, Qos, Spelling, Value};
+use troika_broker::{Address, Envelope, Original, Properties, Qos, Spelling, Table, Value};
 
 use super::value::{read_field, write_header};
+use crate::DIALECT_ID;
 use crate::wire::frame::MAX_SHORT_STRING_BYTES;
 use crate::wire::{Property, RawProperties, Reader, table};
 
@@ -55,6 +57,9 @@ pub fn write_properties(
     envelope: &Envelope<'_>,
     out: &mut Vec<u8>,
 ) -> bool {
+    if let Some(Original { dialect: DIALECT_ID, bytes }) = &properties.original {
+        return write_dead_letter(bytes, &properties.headers, out);
+    }
     let mut complete = true;
     let mut headers = Vec::new();
     for (name, value) in &properties.headers {
@@ -101,6 +106,24 @@ pub fn write_properties(
         }
     }
     raw.write(out);
+    complete
+}
+
+/// All but the expiration and the headers that the core changed is as the publisher wrote it.
+fn write_dead_letter(original: &[u8], current: &Table, out: &mut Vec<u8>) -> bool {
+    let mut raw = RawProperties::parse(original).unwrap_or_default();
+    let written: BTreeMap<_, _> = table::entries(raw.headers()).collect();
+    let (mut headers, mut complete) = (Vec::new(), true);
+    for (name, value) in current {
+        match written.get(name.as_bytes()) {
+            Some(&field) if read_field(field) == *value => {
+                table::write_entry(&mut headers, name.as_bytes(), field);
+            }
+            _ => complete &= write_header(&mut headers, name, value).is_some(),
+        }
+    }
+    raw[Property::Expiration] = None;
+    raw.with_headers(&headers).write(out);
     complete
 }
 
