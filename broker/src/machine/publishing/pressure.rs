@@ -8,9 +8,8 @@ use crate::machine::{Core, Wait};
 use crate::queue::Pace;
 use crate::{Message, Notice};
 
-/// A queue's publishers wait once its backlog is this many times the room that is left. So the
-/// largest backlogs stop first, and leave room for the queues that keep up.
-const BACKLOG_PER_HEADROOM: u64 = 8;
+/// Disk comes back a segment at a time, so even queues that keep up need three segments of it.
+const TURNOVER_BYTES: u64 = 96 << 20;
 /// How often the log may name the same queue.
 const LOG_INTERVAL_MS: u64 = 60_000;
 
@@ -40,6 +39,13 @@ impl Default for Pressure {
             logged: Default::default(),
         }
     }
+}
+
+/// The headroom that a backlog must leave to others. It grows with the backlog, so the largest stop
+/// first, and quickly at the start, so that even on a small disk they leave the journal's turnover.
+#[inline]
+fn room_left_by(backlog_bytes: u64) -> u64 {
+    backlog_bytes / 8 + TURNOVER_BYTES.min(4 * backlog_bytes)
 }
 
 impl Core {
@@ -103,7 +109,7 @@ impl Core {
             }
             is_stored = true;
             let uses_disk = queue.is_durable || queue.lanes.iter().any(|lane| lane.has_gap());
-            if uses_disk && queue.backlog_bytes() / BACKLOG_PER_HEADROOM + bytes > headroom_bytes {
+            if uses_disk && room_left_by(queue.backlog_bytes()) + bytes > headroom_bytes {
                 self.log_backlog(hit.queue);
                 return Err(Wait::Resource(DISK));
             }
