@@ -67,7 +67,7 @@ fn a_malformed_connect_is_refused() {
 /// MQTT-3.1.4-2, MQTT-4.12.0-1, MQTT-4.13.1-1.
 #[test]
 fn a_refusal_in_5_has_a_code_and_names_its_cause() {
-    let broker = &broker_with("limits.bytes_before_login = 1000");
+    let broker = &broker_with("limits.bytes_before_login = 4096");
     let plain = || V5.connect("c");
     for (connect, code, cause) in [
         (plain().with(authentication_method("SCRAM-SHA-1")), 0x8C, "SCRAM-SHA-1"),
@@ -78,7 +78,7 @@ fn a_refusal_in_5_has_a_code_and_names_its_cause() {
         (plain().with(topic_alias(1)), 0x81, "TopicAlias"),
         (plain().will(message("w/+", 0, "")), 0x82, "wildcard"),
         (plain().will(message("$delayed/1/w", 0, "")), 0x90, "Will Delay Interval"),
-        (plain().will(message("w", 0, [0; 1_000])), 0x95, "limits.bytes_before_login"),
+        (plain().will(message("w", 0, [0; 4_096])), 0x95, "limits.bytes_before_login"),
         (plain().login("elsewhere:guest", "guest"), 0x87, "elsewhere"),
     ] {
         let connack = connect.refusal(broker).unwrap();

@@ -93,7 +93,7 @@ fn a_message_carries_the_ids_of_all_the_subscriptions_that_it_matched() {
     const LARGEST: usize = (1 << 28) - 1;
     let broker = &mut Broker::start();
     let mut client = V5.resume(broker, "c");
-    client.publish(message("a/kept", 1, "").retained());
+    client.publish(message("a/kept", 1, "x").retained());
     let ids = |client: &mut Client| {
         let mut properties = client.take().properties;
         properties.sort();

@@ -75,3 +75,17 @@ fn no_client_writes_there_by_a_publish_or_a_will() {
         assert_eq!(watcher.texts(), NOTHING);
     });
 }
+
+#[test]
+fn the_state_reports_of_mosquittos_bridge_are_ignored_and_cost_it_no_connection() {
+    const STATE: &str = "$SYS/broker/connection/edge/state";
+    each_version(|version, broker| {
+        let mut watcher = version.subscriber(broker, "watcher", STATE, 1);
+        let mut bridge =
+            version.connect("edge").will(message(STATE, 1, "0").retained()).open(broker);
+        let ack = bridge.try_publish(message(STATE, 1, "1").retained());
+        assert_eq!(ack.code(), version.pick(0, 0x87));
+        bridge.hang_up();
+        assert_eq!(watcher.texts(), NOTHING);
+    });
+}

@@ -55,6 +55,13 @@ fn check_depth(topic: &[u8], max_depth: usize, reason: Reason) -> Result<()> {
     Ok(())
 }
 
+/// Whether Mosquitto's bridge reports its state there, which by default it does with a will and a
+/// publish. No client writes `$SYS`, but refusing these would keep such a bridge out altogether.
+#[inline]
+pub fn is_bridge_state(name: &[u8]) -> bool {
+    name.starts_with(b"$SYS/broker/connection/") && name.ends_with(b"/state")
+}
+
 /// Where a publish goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route<'a> {

@@ -13,7 +13,7 @@ use crate::codec::{
     Connect, FixedHeader, LastWill, MAX_PACKET_BYTES, Property, Protocol, Response, Version,
 };
 use crate::fault::{Reason, Result, quoted};
-use crate::topic::Route;
+use crate::topic::{self, Route};
 
 /// What a packet may have besides the largest body: room for its four longest strings.
 const OVERHEAD_BYTES: usize = 256 << 10;
@@ -83,6 +83,7 @@ impl Mqtt {
             _ => NEVER_EXPIRES,
         };
         let expiry_seconds = capped_expiry(asked_expiry_seconds, settings);
+        let will = connect.will.as_ref().filter(|will| !topic::is_bridge_state(will.topic));
         let attach = Attach {
             client_id,
             clean_start: connect.clean_start,
@@ -91,7 +92,7 @@ impl Mqtt {
                 .receive_maximum
                 .unwrap_or(u16::MAX)
                 .min(settings.mqtt.max_inflight),
-            will: connect.will.as_ref().map(|will| checked_will(will, settings)).transpose()?,
+            will: will.map(|will| checked_will(will, settings)).transpose()?,
         };
         let terms = Terms {
             assigned_client_id,

@@ -10,7 +10,7 @@ use super::{Awaited, CHANNEL, Link, Mqtt, ask};
 use crate::codec::{Ack, Content, Incoming, Response, Version};
 use crate::dialect::DIALECT;
 use crate::fault::{Fault, Reason, Result};
-use crate::topic::Route;
+use crate::topic::{self, Route};
 
 impl Mqtt {
     #[inline(always)]
@@ -34,6 +34,9 @@ impl Mqtt {
         };
         match (command(name, incoming, &settings.limits), ack) {
             (Ok(publish), None) => link.send(CHANNEL, Command::Publish(publish)),
+            (Ok(_), Some(ack)) if topic::is_bridge_state(name) && self.version != Version::V5 => {
+                ask(link, Command::Barrier, Awaited::Publish(ack, packet_id));
+            }
             (Ok(publish), Some(ack)) => {
                 ask(link, Command::Publish(publish), Awaited::Publish(ack, packet_id));
             }
