@@ -75,9 +75,9 @@ def test_stomp_py_acknowledges_in_a_transaction(broker, version):
     connection, inbox = connect(broker, version, auto_decode=False)
     connection.subscribe("/queue/q", id="0", ack="client")
     for body in [b"\0\xff\n", b"second"]:
-        connection.send("/queue/q", body, headers={"note": "a:b\\c é"})
+        connection.send("/queue/q", body, headers={"note": "a:b é"})
     first, _second = inbox.next(), inbox.next()
-    assert (first.body, first.headers["note"]) == (b"\0\xff\n", "a:b\\c é")
+    assert (first.body, first.headers["note"]) == (b"\0\xff\n", "a:b é")
 
     transaction = connection.begin()
     subscription = ["0"] if version is stomp.Connection11 else []

@@ -122,3 +122,17 @@ async fn every_frame_earns_its_receipt_in_order() {
         assert_eq!(client.expect("RECEIPT").await.header("receipt-id"), Some(&*receipt(number)));
     }
 }
+
+#[tokio::test]
+async fn a_receipt_answers_for_earlier_frames_even_if_its_own_stores_nothing() {
+    let mut broker = Broker::start();
+    for _ in 0..3 {
+        let mut client = stomp::connect(&broker).await;
+        let send = Frame::new("SEND", &[("destination", "/queue/q")], "x").encode();
+        let last = Frame::new("SEND", &[("destination", "/topic/t"), ("receipt", "r")], "");
+        client.raw.send([send.repeat(100), last.encode()].concat()).await;
+        client.expect("RECEIPT").await;
+        broker.restart();
+        assert_eq!(stomp::drain(&broker, "/queue/q").await.len(), 100);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod acknowledgements;
 mod activemq;
+mod backlogs;
 mod connecting;
 mod destinations;
 mod durable;

@@ -1,9 +1,8 @@
 //! Selectors, on topics and on queues.
 
-use troika_test_support::stomp::{self, Client, Frame};
-use troika_test_support::{Broker, seeded_rng};
+use troika_test_support::{Broker, stomp};
 
-use crate::{Headers, INDIVIDUAL, NOTHING};
+use crate::{Headers, INDIVIDUAL};
 
 const MESSAGES: [(&str, Headers); 4] = [
     ("apple", &[("colour", "red"), ("weight", "150"), ("type", "fruit"), ("priority", "7")]),
@@ -92,56 +91,4 @@ async fn a_message_that_comes_back_reaches_a_selector_that_had_moved_past_it() {
     assert_eq!(red.receive().await.text(), "brick");
     holder.disconnect().await;
     assert_eq!(red.receive().await.text(), "apple");
-}
-
-/// Sends messages whose header `n`, and whose padded body, give their number.
-async fn send_numbered(client: &mut Client, numbers: std::ops::Range<usize>) {
-    let frames = numbers.flat_map(|number| {
-        let headers = [("destination", "/queue/q"), ("n", &number.to_string())];
-        Frame::new("SEND", &headers, format!("{number:0500}")).encode()
-    });
-    client.raw.send(frames.collect::<Vec<_>>()).await;
-    client.send("/topic/barrier", "").await;
-}
-
-/// Receives and acknowledges exactly these, in order.
-async fn take(client: &mut Client, numbers: impl Iterator<Item = usize>) {
-    for number in numbers {
-        let message = client.receive().await;
-        assert_eq!(message.text().parse(), Ok(number));
-        client.write("ACK", &[("id", message.header("ack").unwrap())], "").await;
-    }
-    client.request("SEND", &[("destination", "/topic/barrier")], "").await;
-}
-
-/// After a restart the backlog is on disk, and what selectors take leaves holes in it.
-#[tokio::test]
-async fn selectors_search_a_backlog_on_disk_and_leave_the_rest_in_order() {
-    const BACKLOG: usize = 12_000;
-    const TOTAL: usize = BACKLOG + 500;
-    let (mut broker, mut rng) = (Broker::start(), seeded_rng());
-    let (rare, common) = (rng.usize(900..3_000), rng.usize(2..7));
-    send_numbered(&mut stomp::connect(&broker).await, 0..BACKLOG).await;
-    assert!(broker.terminate().success());
-    broker.restart();
-
-    let is_rare = |number: &usize| number % rare == rare - 1;
-    let is_common = |number: &usize| number % common == 0 && !is_rare(number);
-    let rare_selector = format!("n % {rare} = {rare} - 1");
-    let common_selector = format!("n % {common} = 0 AND NOT {rare_selector}");
-    let (mut first, mut second) = (stomp::connect(&broker).await, stomp::connect(&broker).await);
-    first.subscribe("/queue/q", &[INDIVIDUAL, ("selector", &rare_selector)]).await;
-    let limited = [INDIVIDUAL, ("prefetch-count", "50"), ("selector", &common_selector)];
-    second.subscribe("/queue/q", &limited).await;
-    send_numbered(&mut stomp::connect(&broker).await, BACKLOG..TOTAL).await;
-    take(&mut first, (0..TOTAL).filter(is_rare)).await;
-    take(&mut second, (0..TOTAL).filter(is_common)).await;
-    first.disconnect().await;
-    second.disconnect().await;
-    broker.restart();
-
-    let mut rest = stomp::connect(&broker).await;
-    rest.subscribe("/queue/q", &[INDIVIDUAL]).await;
-    take(&mut rest, (0..TOTAL).filter(|number| !is_rare(number) && !is_common(number))).await;
-    assert_eq!(rest.texts_so_far("/queue/q", &[]).await, NOTHING);
 }

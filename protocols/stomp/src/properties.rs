@@ -172,7 +172,7 @@ mod tests {
             app_id: Some("shop".into()),
             priority: Some(9),
             persistent: Some(true),
-            body_is_text: None,
+            ..Properties::default()
         };
         let (stored, whole) = written(&properties);
         assert!(whole);

@@ -40,6 +40,8 @@ pub struct Session {
     transactions: Transactions,
     /// Reused to gather the headers of each SEND.
     stored_headers: Vec<u8>,
+    /// The last frame asked for no receipt, so the next receipt must answer for it too.
+    is_unconfirmed: bool,
     /// An ERROR has been written, and nothing may follow it.
     failed: bool,
 }
@@ -56,6 +58,7 @@ impl Session {
         if let Err(fault) = self.dispatch(frame, &mut Requests { link, receipt }) {
             Self::refuse(fault, receipt, link);
         }
+        self.is_unconfirmed = receipt.is_none();
     }
 
     #[inline]

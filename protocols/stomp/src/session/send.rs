@@ -77,6 +77,11 @@ impl Session {
         self.stored_headers.shrink_to(KEPT_BUFFER_BYTES);
         match frame.get("transaction") {
             Some(id) => self.transactions.add(&id, TransactionStep::Publish(publish), requests)?,
+            // Its own reply would wait for no sync if it reached nothing durable.
+            None if self.is_unconfirmed => {
+                requests.prepare(0, Command::Publish(publish));
+                requests.confirm();
+            }
             None => requests.finish(0, Command::Publish(publish)),
         }
         Ok(())
