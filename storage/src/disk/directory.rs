@@ -54,8 +54,7 @@ impl Directory {
         let create = || {
             let absolute = std::path::absolute(path)?;
             let missing = absolute.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-            // Messages and password hashes are nobody else's to read.
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            create_private_directory(path)?;
             absolute.ancestors().skip(1).take(missing).try_for_each(|up| File::open(up)?.sync_all())
         };
         create().map_err(|cause| Error::io("create the directory", path, cause))?;
@@ -121,6 +120,11 @@ impl Directory {
         options.read(true).write(self.writable).mode(0o600);
         options
     }
+}
+
+/// Messages and password hashes are nobody else's to read.
+pub(super) fn create_private_directory(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 impl Disk for Directory {

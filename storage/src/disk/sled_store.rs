@@ -4,14 +4,17 @@
 //! of that alone it reuses freed space, one segment of its log later. So its background flusher is
 //! off, and whenever it has written anything, a real sync follows before the next change.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
 
 use rustix::fs::{Advice, fadvise};
 use tempfile::TempDir;
 
+use super::directory::create_private_directory;
 use super::{Scan, Store};
 
 const CACHE_BYTES: u64 = 4 << 20;
@@ -20,6 +23,8 @@ const CACHE_BYTES: u64 = 4 << 20;
 /// for each so many bytes holds that lag to about the size of the cache.
 const BYTES_PER_LOOKUP: usize = 256;
 const KEY_OVERHEAD_BYTES: usize = 64;
+
+const RELEASE_WAIT_MS: u32 = 5000;
 
 pub struct SledStore {
     database: sled::Db,
@@ -32,6 +37,8 @@ pub struct SledStore {
 
 impl SledStore {
     pub fn open(path: &Path) -> io::Result<SledStore> {
+        create_private_directory(path)?;
+        await_release(&path.join("db"));
         let config = sled::Config::new().path(path).mode(sled::Mode::LowSpace);
         let config = config.cache_capacity(CACHE_BYTES).flush_every_ms(None);
         let database = config.open().map_err(convert)?;
@@ -48,8 +55,9 @@ impl SledStore {
     /// Opens a temporary copy, and leaves the original as it is.
     pub fn open_copy(path: &Path) -> io::Result<SledStore> {
         let scratch = tempfile::tempdir()?;
-        copy_tree(path, scratch.path())?;
-        let store = SledStore::open(scratch.path())?;
+        let copy = scratch.path().join("state");
+        copy_tree(path, &copy)?;
+        let store = SledStore::open(&copy)?;
         Ok(SledStore { _scratch: Some(scratch), ..store })
     }
 
@@ -101,6 +109,19 @@ impl Store for SledStore {
     }
 }
 
+/// sled's threads, or a process that is dying, hold its lock for a moment longer than ours. If it
+/// is still held after that, sled says so.
+fn await_release(path: &Path) {
+    let Ok(file) = File::open(path) else { return };
+    for _ in 0..RELEASE_WAIT_MS {
+        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            let _ = file.unlock();
+            return;
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
 fn pace_eviction(tree: &sled::Tree, key: &[u8], bytes: usize) -> io::Result<()> {
     (0..bytes / BYTES_PER_LOOKUP)
         .try_for_each(|_| tree.contains_key(key).map(drop))
@@ -115,7 +136,7 @@ fn convert(error: sled::Error) -> io::Error {
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    fs::create_dir_all(to)?;
+    create_private_directory(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let target = to.join(entry.file_name());

@@ -21,12 +21,13 @@ pub struct Batch {
     pub(super) held: Vec<(usize, Body)>,
     pub(super) body_bytes: usize,
     pub(super) records: Vec<u8>,
+    pub(super) appends: usize,
 }
 
 impl Batch {
     pub(super) fn new(position: Position, frame_bytes: usize, record_bytes: usize) -> Batch {
         let (frames, records) = (Vec::with_capacity(frame_bytes), Vec::with_capacity(record_bytes));
-        Batch { position, frames, held: Vec::new(), body_bytes: 0, records }
+        Batch { position, frames, held: Vec::new(), body_bytes: 0, records, appends: 0 }
     }
 
     /// Its size in the journal.

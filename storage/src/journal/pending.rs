@@ -61,6 +61,7 @@ impl Pending {
             }
             (record, _) => {
                 self.close_removal();
+                self.batch.appends += usize::from(matches!(record, Record::Append { .. }));
                 record::encode(&mut self.batch.records, &mut self.context, record);
             }
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::batch::Batch;
 use crate::disk::name::Name;
 use crate::disk::volume::{File, Volume};
-use crate::{Error, Position, Result};
+use crate::{Entry, Error, Position, Result};
 
 /// A segment is allocated in this many steps, so that a nearly full disk can still take acks.
 const ALLOCATION_STEPS: u64 = 8;
@@ -28,12 +28,13 @@ pub struct Written {
     pub(crate) end: Position,
     pub(crate) synced: Position,
     pub(crate) records: Vec<u8>,
+    appends: usize,
 }
 
 impl Written {
-    /// The memory that it holds.
+    /// The memory that it holds, and will take in the index: an append is far larger there.
     pub fn bytes(&self) -> usize {
-        size_of::<Written>() + self.records.capacity()
+        size_of::<Written>() + self.records.capacity() + self.appends * size_of::<Entry>()
     }
 }
 
@@ -96,7 +97,13 @@ impl Journal {
         self.written = batch.end();
         let records = mem::take(&mut batch.records);
         let segment = Name::Journal { base: self.head.base, salt: self.head.salt };
-        Ok(Written { segment, end: self.written, synced: self.synced, records })
+        Ok(Written {
+            segment,
+            end: self.written,
+            synced: self.synced,
+            records,
+            appends: batch.appends,
+        })
     }
 
     /// Makes all that was written durable, and returns where it ends. A failure is final.

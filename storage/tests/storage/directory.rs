@@ -48,6 +48,22 @@ fn a_directory_in_use_is_refused() {
 }
 
 #[test]
+fn start_up_waits_for_the_last_owner_to_let_go_of_sled() {
+    let home = tempdir().unwrap();
+    let mut stored = Stored::open(home.path()).unwrap();
+    stored.publish(1, b"kept");
+    stored.checkpoint();
+    let expected = stored.close();
+    let database = fs::File::open(home.path().join("state-0/db")).unwrap();
+    database.lock().unwrap();
+    thread::spawn(move || {
+        thread::sleep(SECOND / 5);
+        drop(database);
+    });
+    assert_eq!(Stored::open(home.path()).unwrap().model, expected);
+}
+
+#[test]
 fn a_newer_format_is_refused_and_left_alone() {
     let (home, other) = (tempdir().unwrap(), tempdir().unwrap());
     Stored::open(home.path()).unwrap();
@@ -74,11 +90,13 @@ fn a_fresh_mount_counts_as_empty_but_a_directory_of_other_files_does_not() {
 }
 
 #[test]
-fn a_new_directory_is_its_owners_alone() {
+fn all_that_is_created_is_its_owners_alone() {
     let home = tempdir().unwrap();
     let path = home.path().join("var/data");
     Stored::open(&path).unwrap();
-    assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o077, 0);
+    for path in fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()).chain([path]) {
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
 }
 
 #[test]
