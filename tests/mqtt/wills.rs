@@ -135,3 +135,16 @@ fn a_clean_stop_gives_clients_the_same_grace_as_a_crash() {
     assert_eq!(watcher.take().text(), "away");
     assert_eq!(watcher.texts(), NOTHING);
 }
+
+#[test]
+fn after_a_crash_a_will_still_waits_for_its_delay_or_its_sessions_end() {
+    let broker = &mut broker_with("mqtt.will_grace_seconds = 0");
+    V5.resume(broker, "watcher").subscribe("will", 1);
+    let terms = [("waiting", 600, 600), ("brief session", 600, 1), ("no session", 600, 0)];
+    let _connected =
+        terms.map(|(client_id, delay, expiry)| delayed(client_id, delay, expiry).open(broker));
+    broker.restart();
+    let mut watcher = V5.resume(broker, "watcher");
+    assert_eq!([watcher.take().text(), watcher.take().text()], ["no session", "brief session"]);
+    assert_eq!(watcher.texts(), NOTHING);
+}

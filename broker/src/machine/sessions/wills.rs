@@ -6,7 +6,7 @@ use crate::machine::publishing::Source;
 use crate::machine::timers::Timer;
 use crate::queue::Arrival;
 use crate::store::rows;
-use crate::{Attach, Message};
+use crate::{Attach, Message, QueueName};
 
 pub(crate) struct PendingWill {
     id: Id,
@@ -81,7 +81,12 @@ impl Core {
 
     pub fn recover_will(&mut self, vhost: VhostKey, id: Id, row: rows::Will) {
         let rows::Will { client_id, message, delay_seconds, due, .. } = row;
-        let grace_seconds = self.settings.mqtt.will_grace_seconds.max(delay_seconds.into());
+        // A delay ends with its session, and one that was not durable has ended already.
+        let session = self.vhosts[vhost].queue(&QueueName::Session(client_id.clone()));
+        let life_seconds =
+            session.map_or(0, |key| self.queues[key].session_mut().life.expiry_seconds);
+        let wait_seconds = delay_seconds.min(life_seconds);
+        let grace_seconds = self.settings.mqtt.will_grace_seconds.max(wait_seconds.into());
         let will = PendingWill {
             id,
             message: Message::from_stored(message.into()),
