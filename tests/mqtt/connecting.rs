@@ -64,7 +64,7 @@ fn a_malformed_connect_is_refused() {
     }
 }
 
-/// MQTT-3.1.4-2, MQTT-4.12.0-1, MQTT-4.13.1-1.
+/// MQTT-3.1.4-2, MQTT-3.2.2-8, MQTT-4.12.0-1, MQTT-4.13.1-1.
 #[test]
 fn a_refusal_in_5_has_a_code_and_names_its_cause() {
     let broker = &broker_with("limits.bytes_before_login = 4096");

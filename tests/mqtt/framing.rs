@@ -77,7 +77,8 @@ fn a_message_too_large_for_one_client_is_dropped_for_that_client_alone() {
     assert_eq!(lengths(&mut large), [93, 93, 95, 92, 94]);
 }
 
-/// MQTT-3.1.2-29, MQTT-3.2.2-19, MQTT-3.4.2-2, MQTT-3.5.2-2, MQTT-3.9.2-1, MQTT-3.14.2-3.
+/// MQTT-3.1.2-29, MQTT-3.2.2-19, MQTT-3.4.2-2, MQTT-3.5.2-2, MQTT-3.9.2-1, MQTT-3.11.2-1,
+/// MQTT-3.14.2-3.
 #[test]
 fn a_reason_string_is_left_out_if_it_is_unwanted_or_does_not_fit() {
     let broker = &broker_with("");
@@ -90,6 +91,8 @@ fn a_reason_string_is_left_out_if_it_is_unwanted_or_does_not_fit() {
         let mut client = connect.open(broker);
         let mut acks = [1, 2].map(|qos| client.try_publish(message("$queue/", qos, ""))).to_vec();
         acks.push(client.subscribe_all(&[("$queue/#", 0)], &[]));
+        client.send(V5.unsubscribe(1, &["$queue/#"]));
+        acks.push(client.expect(UNSUBACK));
         for ack in acks {
             assert_eq!((ack.code() >= 0x80, ack.reason_string().is_some()), (true, in_acks));
         }

@@ -7,6 +7,7 @@ mod client;
 mod connecting;
 mod crossings;
 mod delays;
+mod exactly_once;
 mod expiry;
 mod fleets;
 mod flow;

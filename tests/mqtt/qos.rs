@@ -32,7 +32,7 @@ fn a_finished_packet_id_starts_a_new_message_and_dup_is_not_passed_on() {
     });
 }
 
-/// MQTT-4.3.3-8, MQTT-4.3.3-10, MQTT-4.3.3-11.
+/// MQTT-3.7.2-1, MQTT-4.3.3-8, MQTT-4.3.3-10, MQTT-4.3.3-11.
 #[test]
 fn each_step_of_a_qos_2_publish_can_be_repeated_after_a_reconnect_or_a_crash() {
     each_version(|version, broker| {

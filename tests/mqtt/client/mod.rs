@@ -234,7 +234,8 @@ impl Client {
         Some(reply)
     }
 
-    /// Checks that the broker closes, after a DISCONNECT with `code` and a cause in 5.0.
+    /// Checks that the broker closes. In 5.0 a DISCONNECT comes last, with `code`, a cause and no
+    /// other property (MQTT-3.14.2-1, MQTT-3.14.2-2, MQTT-3.14.4-1, MQTT-3.14.4-2).
     #[track_caller]
     pub fn expect_disconnect(&mut self, code: u8) {
         let last = self.last_words();
