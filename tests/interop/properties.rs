@@ -170,3 +170,40 @@ async fn a_will_reaches_every_protocol() {
         assert_eq!(watcher.receive().await, Letter::of("offline"));
     }
 }
+
+#[tokio::test]
+async fn of_a_repeated_stomp_header_only_the_first_crosses() {
+    let (broker, place) = (Broker::start(), Place::topic("t", "t"));
+    let (first, both) = (headers(&[("h", "1")]), headers(&[("h", "1"), ("h", "2")]));
+    for (from, to, expected) in [
+        (Protocol::Stomp, Protocol::Mqtt, &first),
+        (Protocol::Stomp, Protocol::Amqp, &first),
+        (Protocol::Mqtt, Protocol::Stomp, &both),
+    ] {
+        let mut receiver = Party::subscriber(&broker, to, &place).await;
+        let letter = Letter { headers: both.clone(), ..Letter::default() };
+        Party::connect(&broker, from).await.send(&place, &letter).await;
+        assert_eq!(receiver.receive().await.headers, *expected, "{from:?} to {to:?}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_too_long_for_a_protocol_is_left_out_and_the_rest_arrives() {
+    let (broker, place) = (Broker::start(), Place::topic("t", "t"));
+    let (long, longer) = ("x".repeat(256), "x".repeat(65_536));
+    let kept = Letter { headers: headers(&[("kept", "1")]), ..Letter::of("body") };
+    for (to, name, value) in [
+        (Protocol::Amqp, &*long, "1"),
+        (Protocol::Amqp, "content-type", &long),
+        (Protocol::Amqp, "beyond-frame-max", &"x".repeat(200_000)),
+        (Protocol::Mqtt, "name", &longer),
+        (Protocol::Mqtt, "reply-to", "/topic/a.#"),
+    ] {
+        let mut receiver = Party::subscriber(&broker, to, &place).await;
+        stomp::connect(&broker)
+            .await
+            .send_with("/topic/t", &[(name, value), ("kept", "1")], "body")
+            .await;
+        assert!(receiver.receive().await == kept, "{name} to {to:?}");
+    }
+}

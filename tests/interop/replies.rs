@@ -63,3 +63,21 @@ async fn a_reply_that_comes_too_late_harms_no_responder_and_leaves_no_queue() {
         assert!(refusal.to_string().contains("NOT_FOUND"), "{protocol:?}: {refusal}");
     }
 }
+
+#[tokio::test]
+async fn correlation_data_too_long_for_amqp_travels_in_a_header() {
+    let broker = Broker::start();
+    let connection = amqp::connect(&broker).await;
+    let channel = amqp::channel(&connection).await;
+    amqp::declare(&channel, "service").await;
+    let mut worker = amqp::consume(&channel, "service").await;
+    let mut device = Party::subscriber(&broker, Protocol::Mqtt, &Place::topic("r", "r")).await;
+    let (reply_to, correlation_id) = (Some("r".into()), Some(vec![0xff; 300]));
+    let request = Letter { reply_to, correlation_id, ..Letter::default() };
+    device.send(&Place::queue("service"), &request).await;
+
+    let asked = amqp::receive(&mut worker).await.properties;
+    let echo = lapin::BasicProperties::default().with_headers(asked.headers().clone().unwrap());
+    amqp::publish_with(&channel, "", asked.reply_to().as_ref().unwrap().as_str(), "", echo).await;
+    assert_eq!(device.receive().await.correlation_id, request.correlation_id);
+}

@@ -115,3 +115,19 @@ async fn nothing_is_retained_by_a_queue_another_exchange_or_dead_lettering() {
     late.send(&Place::topic("t", "t"), &Letter::of("live")).await;
     assert_eq!(late.receive().await, Letter::of("live"));
 }
+
+#[tokio::test]
+async fn a_retained_message_expires_whoever_set_it() {
+    let broker = Broker::start();
+    for from in PROTOCOLS {
+        let place = Place::topic(&format!("{from:?}"), &format!("{from:?}"));
+        let brief = Letter { expiry_seconds: Some(1), ..retained("stale") };
+        Party::connect(&broker, from).await.send(&place, &brief).await;
+    }
+    tokio::time::sleep(std::time::Duration::from_millis(1_100)).await;
+    for to in PROTOCOLS {
+        let mut late = Party::subscriber(&broker, to, &Place::topic("#", "#")).await;
+        late.send(&Place::topic("t", "t"), &Letter::of("live")).await;
+        assert_eq!(late.receive().await, Letter::of("live"), "{to:?}");
+    }
+}
