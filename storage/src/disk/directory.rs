@@ -11,7 +11,7 @@ use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
 use super::name::Name;
-use super::sled_store::SledStore;
+use super::sled_store::{Parts, SledStore};
 use super::{Disk, DiskFile, Store};
 use crate::{Error, Result};
 
@@ -148,8 +148,11 @@ impl Disk for Directory {
     fn open_store(&self, name: &str) -> io::Result<Arc<dyn Store>> {
         let path = self.path.join(name);
         // Opening a sled database writes to it.
-        let store =
-            if self.writable { SledStore::open(&path) } else { SledStore::open_copy(&path) };
+        let store = if self.writable {
+            SledStore::open(&path)
+        } else {
+            SledStore::open_copy(&path, Parts::All)
+        };
         Ok(Arc::new(store?))
     }
 

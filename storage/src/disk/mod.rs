@@ -2,7 +2,7 @@
 
 pub mod directory;
 pub mod name;
-mod sled_store;
+pub mod sled_store;
 pub mod volume;
 
 use std::io::{self, IoSlice};

@@ -26,6 +26,13 @@ const KEY_OVERHEAD_BYTES: usize = 64;
 
 const RELEASE_WAIT_MS: u32 = 5000;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parts {
+    All,
+    /// Without the settings and the snapshot, which sled then makes anew.
+    Log,
+}
+
 pub struct SledStore {
     database: sled::Db,
     file: File,
@@ -53,10 +60,10 @@ impl SledStore {
     }
 
     /// Opens a temporary copy, and leaves the original as it is.
-    pub fn open_copy(path: &Path) -> io::Result<SledStore> {
+    pub fn open_copy(path: &Path, parts: Parts) -> io::Result<SledStore> {
         let scratch = tempfile::tempdir()?;
         let copy = scratch.path().join("state");
-        copy_tree(path, &copy)?;
+        copy_tree(path, &copy, parts)?;
         let store = SledStore::open(&copy)?;
         Ok(SledStore { _scratch: Some(scratch), ..store })
     }
@@ -135,14 +142,14 @@ fn convert(error: sled::Error) -> io::Error {
     }
 }
 
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+fn copy_tree(from: &Path, to: &Path, parts: Parts) -> io::Result<()> {
     create_private_directory(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let target = to.join(entry.file_name());
         if entry.file_type()?.is_dir() {
-            copy_tree(&entry.path(), &target)?;
-        } else {
+            copy_tree(&entry.path(), &target, Parts::All)?;
+        } else if parts == Parts::All || entry.file_name() == "db" {
             io::copy(&mut File::open(entry.path())?, &mut File::create(target)?)?;
         }
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::page;
 use crate::disk::Store;
 use crate::disk::name::Name;
+use crate::disk::sled_store::{Parts, SledStore};
 use crate::disk::volume::Volume;
 use crate::encoding::{Reader, checksum};
 use crate::{Entry, Error, Key, LaneId, Position, Result};
@@ -105,6 +106,14 @@ impl Table {
     pub fn open(volume: &Volume, generation: u64) -> Result<Table> {
         let name = Name::State { generation };
         Ok(Table { store: volume.open_store(name)?, path: volume.path(name), generation })
+    }
+
+    /// A copy of a real table that does not open, made without the files that sled can do without.
+    pub fn open_from_log(volume: &Volume, generation: u64) -> Result<Table> {
+        let path = volume.path(Name::State { generation });
+        let store = SledStore::open_copy(&path, Parts::Log)
+            .map_err(|cause| Error::io("open", &path, cause))?;
+        Ok(Table { store: Arc::new(store), path, generation })
     }
 
     /// An empty table, in place of whatever an interrupted attempt left.

@@ -6,3 +6,4 @@ pub mod findings;
 pub mod repair;
 mod salvage;
 pub mod survey;
+mod table_scan;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::findings::Findings;
+use super::table_scan::read_around_damage;
 use crate::disk::name::Name;
 use crate::disk::volume::Volume;
 use crate::index::delta::Delta;
@@ -13,9 +14,6 @@ use crate::state::changeset::{ChangesetReader, Summary};
 use crate::state::page;
 use crate::state::table::{Slot, Stamp, Table};
 use crate::{Entry, Position, Result};
-
-/// sled gives the same error for ever once it cannot find its next node.
-const SCAN_ERRORS_LIMIT: usize = 10_000;
 
 /// Rows and pages, as a table holds them.
 pub type Values = BTreeMap<Slot, Vec<u8>>;
@@ -33,8 +31,7 @@ impl Salvage<'_> {
         let synced = checkpoint.as_ref().map_or(0, |(summary, _)| summary.position);
         let (mut stored, stamp) = self.read_table(checkpoint)?;
         let mut values = Values::new();
-        let digests = stored.iter().map(|(slot, value)| slot.digest(value));
-        if digests.fold(0, u64::wrapping_add) != stamp.digest {
+        if stamp.number == 0 || digest(&stored) != stamp.digest {
             // What sled lost may still be in the older journal.
             overlay(&mut values, &self.replay(0..stamp.position, stamp.position)?.0);
         }
@@ -80,27 +77,23 @@ impl Salvage<'_> {
         let generation =
             generation.filter(|&generation| self.is_present(Name::State { generation }));
         let Some(generation) = generation else { return Ok(Default::default()) };
-        let Some(table) = self.findings.tolerate(Table::open(self.volume, generation))? else {
-            return Ok(Default::default());
-        };
+        let Some(table) = self.open_table(generation)? else { return Ok(Default::default()) };
+        let mut unstamped = Stamp::default();
         if let Some((summary, changes)) = checkpoint {
             self.findings.tolerate(changes.catch_up(self.volume, &summary, &table))?;
+            unstamped.position = summary.position;
         }
-        let stamp = self.findings.tolerate(table.stamp())?.unwrap_or_default();
-        let (mut values, mut digest, mut errors) = (Values::new(), 0u64, 0);
-        for stored in table.scan(Slot::Stamp) {
-            match self.findings.tolerate(stored)? {
-                Some((Slot::Stamp, _)) => {}
-                Some((slot, value)) => {
-                    digest = digest.wrapping_add(slot.digest(&value));
-                    values.insert(slot, value);
-                }
-                None if errors == SCAN_ERRORS_LIMIT => break,
-                None => errors += 1,
-            }
-        }
-        self.findings.tolerate(table.verify(digest))?;
+        let stamp = self.findings.tolerate(table.stamp())?.unwrap_or(unstamped);
+        let values = read_around_damage(&table, self.findings)?;
+        self.findings.tolerate(table.verify(digest(&values)))?;
         Ok((values, stamp))
+    }
+
+    fn open_table(&mut self, generation: u64) -> Result<Option<Table>> {
+        if let Some(table) = self.findings.tolerate(Table::open(self.volume, generation))? {
+            return Ok(Some(table));
+        }
+        self.findings.tolerate(Table::open_from_log(self.volume, generation))
     }
 
     /// Adds up the batches within `range`, and returns where they end. All before `synced` was.
@@ -146,6 +139,10 @@ impl Salvage<'_> {
             _ => self.findings.lost_journal.push(range),
         }
     }
+}
+
+fn digest(values: &Values) -> u64 {
+    values.iter().map(|(slot, value)| slot.digest(value)).fold(0, u64::wrapping_add)
 }
 
 fn overlay(values: &mut Values, delta: &Delta) {

@@ -177,14 +177,53 @@ fn without_sled_what_the_journal_still_holds_is_saved() {
     let (database, at) = find("state-0/db", "a row");
     let mut emptied = SAMPLE.files.clone();
     emptied.insert(database.clone(), Vec::new());
-    let settings = flipped("state-0/conf".as_ref(), 3);
-    for files in [without("state-0"), emptied, settings, flipped(&database, at)] {
+    for files in [without("state-0"), emptied, flipped(&database, at)] {
         let (report, mut model) = diagnose(&files, "state-0");
         let lacks_some = model != SAMPLE.model;
         assert!(!lacks_some || !report.findings.lost_journal.is_empty(), "{report}");
         model.entries.retain(|(lane, _), _| *lane > 0);
         assert_eq!(model, sample_without(0, 0..8), "{report}");
     }
+}
+
+#[test]
+fn damage_in_one_place_of_sled_costs_only_the_rows_nearby() {
+    let home = tempdir().unwrap();
+    let mut stored = Stored::open(home.path()).unwrap();
+    for id in 0..600 {
+        let value = format!("row {id:03}{:1000}", "");
+        stored.model.put(
+            &mut stored.storage.pending,
+            Key { table: 1, id: id << 20 },
+            value.as_bytes(),
+        );
+    }
+    stored.commit();
+    // From here on the rows are in sled alone, and its snapshot covers them.
+    stored.publish(1, b"after the rows");
+    stored.checkpoint();
+    stored.pass(Duration::from_secs(1));
+    let model = stored.close();
+    Stored::open(home.path()).unwrap();
+    let sound = read_files(home.path());
+
+    for name in ["state-0/conf", "state-0/snap"] {
+        let mut files = sound.clone();
+        let is_it = |path: &Path| path.to_str().unwrap().starts_with(name);
+        files.iter_mut().find(|(path, _)| is_it(path)).unwrap().1[3] ^= 0x10;
+        assert!(diagnose(&files, "state-0").1 == model, "{name}");
+    }
+
+    let mut files = sound;
+    let database = files.get_mut(Path::new("state-0/db")).unwrap();
+    while let Some(at) = database.windows(7).position(|bytes| bytes == b"row 050") {
+        database[at] ^= 0x10;
+    }
+    let (report, saved) = diagnose(&files, "state-0");
+    assert!((580..600).contains(&saved.rows.len()), "{report}");
+    assert!(saved.rows.iter().all(|(key, value)| model.rows[key] == *value));
+    assert_eq!(saved.entries, model.entries);
+    assert!(!report.findings.lost_journal.is_empty(), "{report}");
 }
 
 #[test]
