@@ -1,5 +1,6 @@
 //! The command line, and the wiring of the crates behind it.
 
+mod allocator;
 mod commands;
 mod console;
 mod listeners;
@@ -10,9 +11,6 @@ use std::io::{Write, stderr};
 use std::process::ExitCode;
 
 use clap::Parser;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     match commands::CommandLine::parse().run() {

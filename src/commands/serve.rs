@@ -13,7 +13,7 @@ use troika_transport::Server;
 
 use crate::console::say;
 use crate::listeners::Listeners;
-use crate::{logins, protocols};
+use crate::{allocator, logins, protocols};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -53,6 +53,7 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
     logins::prepare(broker, listeners.are_on_loopback()).await?;
 
     let mut tasks = JoinSet::new();
+    tasks.spawn(allocator::keep_releasing());
     match control::Socket::bind(&settings.data_dir) {
         Ok(socket) => _ = tasks.spawn(socket.serve(broker.clone())),
         // Some file systems hold no sockets, and a full one no new file. Consumers need neither.

@@ -106,7 +106,7 @@ async fn one_abandoned_backlog_holds_back_only_its_own_publisher() {
     let image = Image::new(IMAGE_BYTES);
     let broker = Broker::setup().in_directory(image.data_dir()).start();
     let abandoned = Flow::create(&broker, Via::MqttQos1, Via::MqttQos1, LARGE_BYTES).await;
-    let feeder = abandoned.publish(&broker, u64::MAX);
+    let mut feeder = abandoned.publish(&broker, u64::MAX);
     until_held_back(&abandoned).await;
     assert!(abandoned.backlog_bytes() > IMAGE_BYTES / 4, "held back with most of the disk free");
     broker.wait_for_log(abandoned.name()).await;
@@ -120,10 +120,13 @@ async fn one_abandoned_backlog_holds_back_only_its_own_publisher() {
             client.await.unwrap().expect("other clients to be served");
         }
         others.push(flow);
+        assert!(!feeder.is_finished(), "the publisher that was held back lost its connection");
+        // It gives up and connects again, before the deadline that every wait here has.
+        feeder.abort();
+        feeder = abandoned.publish(&broker, u64::MAX);
     }
 
     let before = abandoned.acknowledged();
-    assert!(!feeder.is_finished(), "the publisher that was held back lost its connection");
     let returned = abandoned.consume(&broker, before + 1_000);
     returned.await.unwrap().expect("the publisher to resume as its backlog drains");
     feeder.abort();

@@ -88,7 +88,7 @@ impl Core {
                 self.settle_ahead(key, requests);
             }
             Wait::Resource(resource) => {
-                self.block(key, resource);
+                self.block(key, resource, requests);
                 self.settle_ahead(key, requests);
                 // What it holds must not wait with its publishes, which may be for hours.
                 if self.connections[key].is_gone {

@@ -1,12 +1,14 @@
 //! When publishers are held back. Consumers never are: they are what makes room.
 
-use foldhash::HashSet;
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
 
 use super::Plan;
 use crate::keys::{ConnectionKey, QueueKey, Time};
 use crate::machine::{Core, Wait};
 use crate::queue::Pace;
-use crate::{Message, Notice};
+use crate::{Command, Message, Notice, Request, TransactionStep};
 
 /// Disk comes back a segment at a time, so even queues that keep up need three segments of it.
 const TURNOVER_BYTES: u64 = 96 << 20;
@@ -25,6 +27,8 @@ pub(crate) struct Pressure {
     pub throttled: Vec<ConnectionKey>,
     /// Connections that wait for a resource.
     held: Vec<ConnectionKey>,
+    /// What each connection that waits for memory holds in its requests.
+    parked_bytes: HashMap<ConnectionKey, u64>,
     logged: (Time, HashSet<QueueKey>),
 }
 
@@ -36,6 +40,7 @@ impl Default for Pressure {
             is_index_behind: false,
             throttled: Vec::new(),
             held: Vec::new(),
+            parked_bytes: HashMap::default(),
             logged: Default::default(),
         }
     }
@@ -46,6 +51,20 @@ impl Default for Pressure {
 #[inline]
 fn room_left_by(backlog_bytes: u64) -> u64 {
     backlog_bytes / 8 + TURNOVER_BYTES.min(4 * backlog_bytes)
+}
+
+/// Generously, since the buffers that it came through and the allocator's rounding come with it.
+fn memory_bytes(request: &Request) -> u64 {
+    let of_step = |step: &TransactionStep| match step {
+        TransactionStep::Publish(publish) => size_of_val(step) + publish.message.size_bytes(),
+        TransactionStep::Settle(..) => size_of_val(step),
+    };
+    let held = match &request.command {
+        Command::Publish(publish) => publish.message.size_bytes(),
+        Command::Commit(steps) => steps.iter().map(of_step).sum(),
+        _ => 0,
+    };
+    2 * (size_of::<Request>() + held) as u64
 }
 
 impl Core {
@@ -64,14 +83,17 @@ impl Core {
     }
 
     pub fn set_memory(&mut self, used_bytes: u64, limit_bytes: u64) {
-        let is_short = used_bytes > limit_bytes;
+        // What is held back leaves memory only by being let through, so it must not count.
+        self.pressure.parked_bytes.retain(|&key, _| self.connections.all.contains_key(key));
+        let is_short = used_bytes > limit_bytes + self.pressure.parked_bytes.values().sum::<u64>();
         match (self.pressure.is_short_of_memory, is_short) {
             (false, true) => tracing::warn!(
                 "{used_bytes} bytes of memory are in use, over the limit of {limit_bytes} \
                  (limits.memory_bytes): publishers are held back"
             ),
             (true, false) => {
-                tracing::info!("memory is under its limit again");
+                tracing::info!("there is free memory again");
+                self.pressure.parked_bytes.clear();
                 self.connections.wake_all(&mut self.pressure.held);
             }
             _ => {}
@@ -136,7 +158,15 @@ impl Core {
         }
     }
 
-    pub fn block(&mut self, key: ConnectionKey, resource: &'static str) {
+    pub fn block(
+        &mut self,
+        key: ConnectionKey,
+        resource: &'static str,
+        parked: &VecDeque<Request>,
+    ) {
+        if resource == MEMORY {
+            self.pressure.parked_bytes.insert(key, parked.iter().map(memory_bytes).sum());
+        }
         self.pressure.held.push(key);
         if !std::mem::replace(&mut self.connections[key].is_blocked, true) {
             self.notify(key, Notice::Blocked(resource));

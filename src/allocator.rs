@@ -1,0 +1,17 @@
+//! The allocator.
+
+use std::time::Duration;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const RELEASE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Left alone, mimalloc gives freed memory back only while more is being allocated. So a broker
+/// that held its publishers back for want of memory would never see it return.
+pub async fn keep_releasing() {
+    loop {
+        tokio::time::sleep(RELEASE_INTERVAL).await;
+        mimalloc::collect(false);
+    }
+}
