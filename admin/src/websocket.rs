@@ -54,7 +54,7 @@ impl Endpoint {
         if let Some(name) = subprotocol {
             response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name));
         }
-        let peer = Peer { address, relayed: is_relayed(request.headers()) };
+        let peer = Peer { relayed: is_relayed(request.headers()), ..Peer::at(address) };
         tokio::spawn(async move {
             if let Ok(upgraded) = hyper::upgrade::on(request).await {
                 let socket = WebSocket::new(TokioIo::new(upgraded), framing(protocol));

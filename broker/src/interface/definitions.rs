@@ -95,9 +95,20 @@ pub enum Credentials {
 }
 
 /// Where a connection comes from.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Peer {
     pub address: std::net::SocketAddr,
     /// It came through a proxy or from a foreign web page, so it is not local whatever its address.
     pub relayed: bool,
+    /// The user that its client certificate names. TLS has verified the certificate.
+    pub certificate_name: Option<std::sync::Arc<str>>,
+    /// Its listener's user for clients with no login or an unknown name.
+    pub anonymous_user: Option<std::sync::Arc<str>>,
+}
+
+impl Peer {
+    /// One that connected directly, and of which nothing else is known.
+    pub fn at(address: std::net::SocketAddr) -> Self {
+        Self { address, relayed: false, certificate_name: None, anonymous_user: None }
+    }
 }

@@ -76,7 +76,7 @@ impl Server {
                     Ok((stream, address)) => {
                         // It fails only on a socket that is dead already, which the first read shows.
                         let _ = stream.set_nodelay(true);
-                        server.serve(stream, Peer { address, relayed: false }, protocol);
+                        server.serve(stream, Peer::at(address), protocol);
                     }
                     Err(error) => {
                         tracing::warn!(

@@ -69,8 +69,8 @@ impl<F: Frontend> Driver<F> {
             stream,
             input: Input::default(),
             frontend: F::default(),
-            link: Link::new(broker.clone(), peer, F::NAME),
             core: broker.connect(Some(peer.address)),
+            link: Link::new(broker.clone(), peer, F::NAME),
             login: None,
             unread_bytes: 0,
             is_flushed: true,
@@ -172,7 +172,7 @@ impl<F: Frontend> Driver<F> {
         if self.link.replies.is_empty()
             && let Some((credentials, reply)) = self.link.login.take().map(|login| *login)
         {
-            let (broker, peer) = (self.link.broker.clone(), self.link.peer);
+            let (broker, peer) = (self.link.broker.clone(), self.link.peer.clone());
             self.login =
                 Some((Box::pin(async move { broker.log_in(credentials, peer).await }), reply));
         }
