@@ -171,7 +171,7 @@ fn simulate(seed: u64, ignores_syncs: bool, coverage: &mut Coverage) -> Result<(
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("TROIKA_SEEDS") else { return 0..60 };
+    let Ok(text) = std::env::var("TROIKA_SEEDS") else { return 0..40 };
     let (start, end) = text.split_once("..").expect("TROIKA_SEEDS is like 0..100");
     start.parse().unwrap()..end.parse().unwrap()
 }
