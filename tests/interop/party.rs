@@ -66,7 +66,7 @@ impl Letter {
 
 pub enum Party {
     Mqtt(Box<mqtt5::Client>),
-    Amqp { _connection: Connection, channel: Channel, consumer: Option<Consumer> },
+    Amqp { _connection: Box<Connection>, channel: Channel, consumer: Option<Consumer> },
     Stomp(stomp::Client),
 }
 
@@ -80,7 +80,7 @@ impl Party {
             Protocol::Amqp => {
                 let connection = amqp::connect(broker).await;
                 let channel = amqp::channel(&connection).await;
-                Self::Amqp { _connection: connection, channel, consumer: None }
+                Self::Amqp { _connection: Box::new(connection), channel, consumer: None }
             }
             Protocol::Stomp => Self::Stomp(stomp::connect(broker).await),
         }

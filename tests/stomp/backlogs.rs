@@ -44,7 +44,7 @@ async fn selectors_search_a_backlog_on_disk_and_leave_the_rest_in_order() {
     broker.restart();
 
     let is_rare = |number: &usize| number % rare == rare - 1;
-    let is_common = |number: &usize| number % common == 0 && !is_rare(number);
+    let is_common = |number: &usize| number.is_multiple_of(common) && !is_rare(number);
     let rare_selector = format!("n % {rare} = {rare} - 1");
     let common_selector = format!("n % {common} = 0 AND NOT {rare_selector}");
     let (mut first, mut second) = (stomp::connect(&broker).await, stomp::connect(&broker).await);
