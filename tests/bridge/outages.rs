@@ -92,3 +92,18 @@ async fn a_silent_link_is_replaced() {
     edge.wait_for_log("did not answer a ping").await;
     assert_eq!(next(&mut there).await, "t/a 1");
 }
+
+#[tokio::test]
+async fn a_policy_bounds_what_waits_for_the_link() {
+    let (hub, relay) = (Broker::start(), Relay::start(None).await);
+    let policy = "[[policies]]\npattern = '^bridge'\ndefinition = { max-length = 2 }";
+    let edge = bridged_to(&relay.address, &format!("{BOTH_WAYS}\n{policy}")).start();
+    for body in ["1", "2", "3", "4", "5"] {
+        publish(&edge, "t/a", body).await;
+    }
+    let mut there = subscriber(&hub, "t/a").await;
+    relay.connect(&hub);
+    assert_eq!([next(&mut there).await, next(&mut there).await], ["t/a 4", "t/a 5"]);
+    let mut refused = subscriber(&edge, "$queue/bridge.hub.refused").await;
+    assert_eq!(refused.receive().await.payload, "2");
+}

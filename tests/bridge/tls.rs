@@ -76,6 +76,21 @@ async fn large_messages_cross_tls_with_a_client_certificate() {
 }
 
 #[tokio::test]
+async fn without_a_ca_file_the_systems_authorities_are_trusted() {
+    let (hub, authority, directory) = (Broker::start(), Authority::new(), TempDir::new().unwrap());
+    let relay = authority.relay("127.0.0.1", &hub).await;
+    let settings = authority.settings(directory.path());
+    let (_ca_file, settings) = settings.split_once('\n').unwrap();
+    let system = directory.path().join("system.pem");
+    std::fs::write(&system, authority.0.pem()).unwrap();
+    let edge = bridged_to(&relay.address, settings).env("SSL_CERT_FILE", &system).start();
+    edge.wait_for_log(LINKED).await;
+
+    let nameless = bridged_to(&relay.address, &format!("tls = {{}}\n{BOTH_WAYS}"));
+    nameless.env("SSL_CERT_FILE", &system).start().wait_for_log("CertificateRequired").await;
+}
+
+#[tokio::test]
 async fn a_certificate_for_another_name_or_from_another_authority_is_refused() {
     let (hub, authority, directory) = (Broker::start(), Authority::new(), TempDir::new().unwrap());
     let settings = authority.settings(directory.path());
