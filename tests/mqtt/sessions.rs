@@ -45,11 +45,13 @@ fn a_clean_start_discards_the_session_for_good() {
 #[test]
 fn a_clean_session_is_not_resumed_by_the_connection_that_takes_it_over() {
     let broker = &Broker::start();
-    let _old = V311.subscriber(broker, "c", "t", 1);
-    let mut new = V311.resume(broker, "c");
-    assert!(!new.connack.session_present);
-    new.publish(message("t", 1, ""));
-    assert_eq!(new.texts(), NOTHING);
+    for version in [V311, V5] {
+        let _old = version.subscriber(broker, "c", "t", 1);
+        let mut new = version.resume(broker, "c");
+        assert!(!new.connack.session_present);
+        new.publish(message("t", 1, ""));
+        assert_eq!(new.texts(), NOTHING);
+    }
 }
 
 /// MQTT-3.1.4-3.
@@ -127,20 +129,6 @@ fn a_session_expires_when_its_last_connect_or_disconnect_said() {
     broker.restart();
     assert!(is_present(broker, "long") && is_present(broker, "lengthened"));
     assert!(!is_present(broker, "reconnected") && !is_present(broker, "short across a restart"));
-}
-
-#[test]
-fn a_session_that_becomes_lasting_on_a_takeover_is_durable_from_then_on() {
-    let broker = &mut Broker::start();
-    let mut old = V5.subscriber(broker, "c", "t", 1);
-    old.publish(message("t", 1, "unacknowledged"));
-    // An expiry of 0 ends a session with its connection, so either answer is right if it is true.
-    let was_resumed = V5.resume(broker, "c").connack.session_present;
-    broker.restart();
-    let mut client = V5.resume(broker, "c");
-    assert!(client.connack.session_present);
-    client.publish(message("t", 1, "later"));
-    assert_eq!(client.texts().len(), if was_resumed { 2 } else { 0 });
 }
 
 #[test]

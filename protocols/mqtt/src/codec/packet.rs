@@ -93,7 +93,9 @@ fn unexpected(kind: u8, flags: u8) -> Fault {
         0 => malformed(name),
         1 => Reason::ProtocolError.because("a second CONNECT"),
         2 | 9 | 11 | 13 => Reason::ProtocolError.because(format!("only a server sends {name}")),
-        15 if flags == 0 => Reason::ProtocolError.because("AUTH, but CONNECT named no authentication method"),
+        15 if flags == 0 => {
+            Reason::ProtocolError.because("AUTH, but CONNECT named no authentication method")
+        }
         _ => Reason::MalformedPacket.because(format!("{name} has the wrong flags, {flags:04b}")),
     }
 }
