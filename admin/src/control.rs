@@ -13,6 +13,7 @@ use axum::serve::Listener;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::task::JoinSet;
 use troika_broker::Broker;
 
 const SOCKET_NAME: &str = "control.sock";
@@ -84,12 +85,14 @@ impl Socket {
         Ok(Self { listener, path })
     }
 
-    /// Answers requests until the future is dropped.
+    /// Answers requests until the future is dropped, which ends those in progress too.
     pub async fn serve(mut self, broker: Broker) {
+        let mut requests = JoinSet::new();
         loop {
             let (stream, _) = Listener::accept(&mut self.listener).await;
             let broker = broker.clone();
-            tokio::spawn(async move {
+            while requests.try_join_next().is_some() {}
+            requests.spawn(async move {
                 if let Err(cause) = answer(stream, &broker).await {
                     tracing::warn!("control socket: {cause}");
                 }

@@ -9,6 +9,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use troika_transport::{Protocol, Server};
 
 use crate::websocket;
@@ -33,11 +34,12 @@ impl Http {
         Self { router: self.router.route("/healthz", get(async || "ok\n")), ..self }
     }
 
-    /// Accepts connections until the future is dropped.
+    /// Accepts connections until the future is dropped, which ends all but the upgraded ones.
     pub async fn serve(self, mut listener: TcpListener) {
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(self.head_timeout);
         builder.max_buf_size(MAX_HEAD_BYTES);
+        let mut connections = JoinSet::new();
         loop {
             // Unlike the listener's own, axum's `accept` backs off after an error.
             let (stream, peer) = Listener::accept(&mut listener).await;
@@ -45,7 +47,8 @@ impl Http {
             let _ = stream.set_nodelay(true);
             let service = TowerToHyperService::new(self.router.clone().layer(Extension(peer)));
             let connection = builder.serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(async move {
+            while connections.try_join_next().is_some() {}
+            connections.spawn(async move {
                 match connection.with_upgrades().await {
                     Err(cause) if cause.is_parse() => {
                         tracing::warn!(protocol = "http", %peer, "{cause}");

@@ -136,3 +136,10 @@ fn a_wrong_value_is_explained_in_plain_words() {
         assert!(line.contains(words), "{line}");
     }
 }
+
+#[test]
+fn a_variable_names_the_file_unless_it_is_empty() {
+    let with = |path: &str| load(&Flags::default(), [("TROIKA_CONFIG".into(), path.into())]);
+    assert!(with("absent.toml").unwrap_err().to_string().starts_with("absent.toml: cannot be"));
+    assert_eq!(with("").unwrap().settings.data_dir, Path::new("data"));
+}

@@ -4,7 +4,7 @@ mod data;
 mod serve;
 mod users;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use troika_clients::bench;
 use troika_config::{Flags, Loaded, Settings};
@@ -51,7 +51,9 @@ impl CommandLine {
 
 /// Reads the settings, and starts the log that they describe.
 fn configure(flags: &Flags) -> Result<Settings> {
-    let Loaded { settings, warnings } = troika_config::load(flags, std::env::vars_os())?;
+    let Loaded { mut settings, warnings } = troika_config::load(flags, std::env::vars_os())?;
+    // So that every message says which directory was meant.
+    settings.data_dir = std::path::absolute(&settings.data_dir).context("cannot find data_dir")?;
     console::start_log(settings.log_level);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(settings)

@@ -69,6 +69,7 @@ async fn crash_again_and_again(
         load.join().await;
         if round % CHECK_EVERY_ROUNDS == 0 {
             assert_sound(&broker);
+            println!("{round} {what} so far");
         }
         if rng.u8(..4) == 0 {
             broker.kill_while_starting(Duration::from_millis(rng.u64(..50)));

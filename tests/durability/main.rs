@@ -1,6 +1,7 @@
 //! The promise under real faults, with the real binary on a real file system.
 //!
-//! These take minutes, and need root, e2fsprogs, xfsprogs and strace:
+//! All but one are ignored by default, since they take minutes and need root, e2fsprogs, xfsprogs
+//! and strace:
 //!
 //! ```sh
 //! cargo test --release --test durability -- --ignored --nocapture

@@ -89,7 +89,6 @@ async fn over_the_limit_publishers_wait_consumers_go_on_and_it_ends_by_itself() 
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes seconds"]
 async fn a_transaction_is_not_held_back_by_its_own_memory() {
     let broker = start();
     hoard(&broker).await.request("COMMIT", &[("transaction", "t")], "").await;

@@ -1,9 +1,10 @@
 //! Starting and stopping.
 
 use std::net::{Ipv6Addr, TcpListener};
+use std::process::Command;
 
 use troika_test_support::mqtt::QoS;
-use troika_test_support::{Broker, Raw, Setup, amqp, mqtt, stomp};
+use troika_test_support::{Broker, Process, Raw, Setup, amqp, eventually, mqtt, stomp, troika};
 
 /// The one line of a start that must fail.
 fn refusal(setup: &Setup) -> String {
@@ -106,4 +107,22 @@ async fn sigterm_tells_the_clients_and_exits_0() {
     broker.restart();
     let connection = amqp::connect(&broker).await;
     assert_eq!(amqp::declare(&amqp::channel(&connection).await, "q").await, 1);
+}
+
+#[tokio::test]
+async fn the_open_file_limit_is_raised_and_output_on_a_full_disk_stops_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let script = r#"ulimit -Sn 64 && exec "$0" "$@" >/dev/full 2>/dev/full"#;
+    let mut command = Command::new("sh");
+    command.args(["-c", script]).arg(troika().get_program()).env_clear().current_dir(&directory);
+    command.args(["--mqtt=off", "--amqp=off", "--stomp=127.0.0.1:0", "--http=off"]);
+    let mut broker = Process::spawn(command);
+    let socket = directory.path().join("data/control.sock");
+    eventually("start-up", async || socket.exists()).await;
+
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", broker.id())).unwrap();
+    let files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    let soft_and_hard: Vec<_> = files.split_whitespace().collect();
+    assert_eq!(soft_and_hard[0], soft_and_hard[1]);
+    assert_eq!(broker.terminate().code(), Some(0));
 }

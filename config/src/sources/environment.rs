@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use toml::{Table, Value};
 
-use super::flags::CONFIG_VARIABLE;
 use super::{Error, interpret, keys};
 
 const PREFIX: &str = "TROIKA_";
+const CONFIG_VARIABLE: &str = "TROIKA_CONFIG";
+
+pub(super) fn named_file(variables: &[(OsString, OsString)]) -> Option<PathBuf> {
+    let found = variables.iter().find(|(name, path)| name == CONFIG_VARIABLE && !path.is_empty());
+    found.map(|(_, path)| path.into())
+}
 
 /// Lays the variables over `table`, and returns a warning for each one that is no setting.
 pub(super) fn apply(

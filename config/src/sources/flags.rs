@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use crate::{Addresses, Settings};
 
-pub(super) const CONFIG_VARIABLE: &str = "TROIKA_CONFIG";
-
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Flags {
-    /// A TOML file of settings
-    #[arg(long, value_name = "FILE", env = CONFIG_VARIABLE)]
+    /// A TOML file of settings [default: $TROIKA_CONFIG]
+    #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Where the broker keeps its data [default: data]
     #[arg(long, value_name = "DIR")]

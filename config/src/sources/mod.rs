@@ -30,7 +30,9 @@ pub fn load(
     flags: &Flags,
     variables: impl IntoIterator<Item = (OsString, OsString)>,
 ) -> Result<Loaded, Error> {
-    let mut table = flags.config.as_deref().map(file::read).transpose()?.unwrap_or_default();
+    let variables: Vec<_> = variables.into_iter().collect();
+    let file = flags.config.clone().or_else(|| environment::named_file(&variables));
+    let mut table = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
     let warnings = environment::apply(variables, &mut table)?;
     let error = |problem| Error { place: "settings".into(), problem };
     let mut settings = interpret(table).map_err(error)?;
