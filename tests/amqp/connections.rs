@@ -207,23 +207,18 @@ fn a_full_disk_blocks_publishers_and_still_serves_consumers() {
 
 #[test]
 fn a_publisher_held_back_for_memory_is_unblocked_and_loses_nothing() {
-    const MESSAGES: usize = 64;
-    let (broker, mut publisher) = start_with("limits.memory_bytes = 33_554_432");
-    publisher.call(method!(queue::Declare { queue: "transient" }));
-    let socket = publisher.wire.socket().try_clone().unwrap();
-    let mut listener = Client { wire: Wire::from(socket), channel: 1, early: Default::default() };
-    let publishing = std::thread::spawn(move || {
-        (0..MESSAGES)
-            .for_each(|number| publisher.publish("", "transient", vec![number as u8; 1 << 20]));
-    });
-    assert!(matches!(listener.next_method(), is!(connection::Blocked)));
-    let mut worker = Client::connect(&broker);
-    worker.call(method!(basic::Consume { queue: "transient", no_ack: true }));
-    for number in 0..MESSAGES {
-        assert_eq!(worker.receive().body[0], number as u8);
-    }
-    assert!(matches!(listener.next_method(), is!(connection::Unblocked)));
-    publishing.join().unwrap();
+    let (broker, mut publisher) = start_with("limits.memory_bytes = 150_000_000");
+    publisher.queue("jobs");
+    let mut hoarder = Client::connect(&broker);
+    hoarder.call(method!(tx::Select));
+    let body = vec![1; 120_000];
+    (0..1_300).for_each(|_| hoarder.publish("", "jobs", &body));
+    eventually("the warning", || broker.log_line("limits.memory_bytes").is_some());
+    publisher.fill("jobs", "a b");
+    assert!(matches!(publisher.next_method(), is!(connection::Blocked)));
+    drop(hoarder);
+    assert!(matches!(publisher.next_method(), is!(connection::Unblocked)));
+    assert_eq!(publisher.drain("jobs"), ["a", "b"]);
 }
 
 #[tokio::test]

@@ -112,9 +112,12 @@ fn shards(client: &mut Client, queues: &[&'static str]) -> BTreeMap<String, &'st
     }
     let mut shards = BTreeMap::new();
     for &queue in queues {
-        for key in client.drain(queue) {
+        let count = client.count(queue);
+        client.call(method!(basic::Consume { queue, consumer_tag: queue, no_ack: true }));
+        for key in client.receive_texts(count as usize) {
             assert_eq!(shards.insert(key, queue), None);
         }
+        client.call(method!(basic::Cancel { consumer_tag: queue }));
     }
     assert_eq!(shards.len(), 400);
     shards
@@ -133,7 +136,6 @@ fn consistent_hash_shares_by_weight_and_keeps_each_key_in_its_place() {
     assert_eq!(client.refusal(wrong), 406);
 
     let mut client = crash(&mut broker);
-    client.drain("heavy");
     client.bind("new", "shards", "1");
     let after = shards(&mut client, &["light", "heavy", "new"]);
     assert!(after.values().any(|queue| *queue == "new"));
@@ -234,6 +236,21 @@ fn cc_and_bcc_add_keys_and_bcc_is_hidden() {
     }
     client.publish_with("", "to", "", headers(table! { "CC" => "cc" }));
     assert_eq!(client.closed().code, 406);
+}
+
+#[test]
+fn all_of_a_message_s_keys_travel_together() {
+    let (_broker, mut client) = start();
+    client.exchange("front", "direct", table! { "alternate-exchange" => "amq.fanout" });
+    client.bind("unroutable", "amq.fanout", "");
+    client.call(method!(exchange::Bind {
+        source: "front",
+        destination: "amq.direct",
+        routing_key: "to"
+    }));
+    client.bind("copy", "amq.direct", "cc");
+    client.publish_with("front", "to", "a", headers(table! { "CC" => ["cc"] }));
+    assert_eq!([client.count("copy"), client.count("unroutable")], [1, 0]);
 }
 
 #[test]

@@ -140,6 +140,12 @@ impl Exchange {
         }
     }
 
+    /// Whether a message's further keys can take further routes.
+    #[inline]
+    pub fn matches_keys(&self) -> bool {
+        matches!(self.router, Router::Direct(_) | Router::Topic(_))
+    }
+
     /// Visits the routes that `key`, spelled with dots, takes.
     #[inline]
     pub fn visit(

@@ -39,18 +39,13 @@ pub struct Wire {
     pub frame_max: usize,
 }
 
-impl From<TcpStream> for Wire {
-    fn from(stream: TcpStream) -> Self {
+impl Wire {
+    pub fn connect(address: SocketAddr) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
         stream.set_write_timeout(Some(DEADLINE)).unwrap();
         Self { stream: BufReader::new(stream), frame_max: 128 << 10 }
-    }
-}
-
-impl Wire {
-    pub fn connect(address: SocketAddr) -> Self {
-        TcpStream::connect(address).unwrap().into()
     }
 
     /// If the broker has hung up, the next read says so.

@@ -4,13 +4,13 @@
 
 mod observer;
 pub mod operations;
+mod state;
 
 use std::time::{Duration, Instant};
 
 use troika_test_support::{Broker, seeded_rng};
 
 use self::observer::Observer;
-use self::operations::Operation;
 
 const STEPS_IN_A_SEQUENCE: usize = 250;
 /// RabbitMQ's queues work on after their channel has answered.
@@ -33,17 +33,17 @@ fn compare([mut ours, mut theirs]: [Observer; 2], seed: u64) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut history = String::new();
     for _ in 0..STEPS_IN_A_SEQUENCE {
-        let (index, operation) = loop {
-            let index = rng.choice(&ours.held).map_or(0, |&(index, _)| index);
-            let operation = operations::random(&mut rng, index);
+        let operation = loop {
+            let state = &ours.state;
+            let number = rng.choice(&state.channel.held).map_or(0, |&(number, _)| number);
+            let operation = operations::random(&mut rng, number);
             // An error ends all that the channel holds, so too many would keep every state shallow.
-            if ours.is_comparable(&operation) && (!ours.would_fail(&operation) || rng.u8(..8) == 0)
-            {
-                break (index, operation);
+            let is_wanted = !state.would_fail(&operation.method) || rng.u8(..8) == 0;
+            if is_wanted && state.is_comparable(&operation.method) {
+                break operation;
             }
         };
-        let Operation { method, content } = &operation;
-        history += &format!("{method:?} {content:?} (delivery {index})\n");
+        history += &format!("{:?} with {:?}\n", operation.method, operation.content);
         ours.apply(&operation);
         theirs.apply(&operation);
         let start = Instant::now();

@@ -113,27 +113,26 @@ impl Core {
         let mut key = std::mem::take(&mut plan.key);
         key.clear();
         envelope.spelling.respell(envelope.key, Spelling::Dots, &mut key);
-        self.route(&mut plan, exchange, &key, message, source);
-        plan.key = key;
         let more_keys = match source {
             Source::DeadLetter(cycle) => &cycle.more_keys[..],
             _ => extras.map_or(&[][..], |extras| &extras.more_keys),
         };
-        for key in more_keys {
-            self.route(&mut plan, exchange, key.as_bytes(), message, source);
-        }
+        self.route(&mut plan, exchange, &key, more_keys, message, source);
+        plan.key = key;
         plan
     }
 
-    /// Walks from `first` through every exchange that takes `key`, visiting each once.
+    /// Walks from `first` through every exchange that takes one of the keys, visiting each once.
     fn route(
         &mut self,
         plan: &mut Plan,
         first: Option<ExchangeKey>,
         key: &[u8],
+        more_keys: &[String],
         message: &Message,
         source: Source<'_>,
     ) {
+        let keys = std::iter::once(key).chain(more_keys.iter().map(String::as_bytes));
         self.routing_pass += 1;
         let walk = self.routing_pass;
         let (vhost, envelope) = (&self.vhosts[plan.vhost], message.envelope());
@@ -144,7 +143,7 @@ impl Core {
         while let Some(&next) = reached.get(visited) {
             visited += 1;
             let Some(exchange_key) = next else {
-                if let Some(&queue) = vhost.public_queues.get(key) {
+                for &queue in keys.clone().filter_map(|key| vhost.public_queues.get(key)) {
                     let options = SubscriptionOptions::default();
                     plan.add(queue, &mut self.queues[queue], options, &envelope, source);
                 }
@@ -154,43 +153,38 @@ impl Core {
             if std::mem::replace(&mut exchange.last_walk, walk) == walk {
                 continue;
             }
+            let keys = keys.clone().take(if exchange.matches_keys() { usize::MAX } else { 1 });
             let is_due = visited == 1 && matches!(source, Source::Delay);
             if exchange.is_delayed
                 && !is_due
                 && let Some(delay_ms) = header_delay(&subject)
             {
                 let exchange = exchange.definition.name.as_bytes();
-                let held = Envelope { exchange, key, spelling: Spelling::Dots, ..envelope };
-                plan.delays.push((Message::new(&held, message.body()), delay_ms));
-                continue;
-            }
-            if exchange.is_topic_exchange
-                && is_system_topic(key, Spelling::Dots)
-                && !matches!(source, Source::Broker)
-            {
-                continue;
-            }
-            let (bindings, mut is_routed) = (&self.bindings.all, false);
-            exchange.visit(key, &subject, bindings, |routes| {
-                for route in routes {
-                    if route.has_selector && !bindings[route.binding].selects(&subject) {
-                        continue;
-                    }
-                    is_routed = true;
-                    match route.target {
-                        Target::Queue(queue) => {
-                            plan.add(
-                                queue,
-                                &mut self.queues[queue],
-                                route.options,
-                                &envelope,
-                                source,
-                            );
-                        }
-                        Target::Exchange(exchange) => reached.push(Some(exchange)),
-                    }
+                for key in keys {
+                    let held = Envelope { exchange, key, spelling: Spelling::Dots, ..envelope };
+                    plan.delays.push((Message::new(&held, message.body()), delay_ms));
                 }
-            });
+                continue;
+            }
+            let guards_system = exchange.is_topic_exchange && !matches!(source, Source::Broker);
+            let (bindings, mut is_routed) = (&self.bindings.all, false);
+            for key in keys.filter(|key| !(guards_system && is_system_topic(key, Spelling::Dots))) {
+                exchange.visit(key, &subject, bindings, |routes| {
+                    for route in routes {
+                        if route.has_selector && !bindings[route.binding].selects(&subject) {
+                            continue;
+                        }
+                        is_routed = true;
+                        match route.target {
+                            Target::Queue(key) => {
+                                let queue = &mut self.queues[key];
+                                plan.add(key, queue, route.options, &envelope, source);
+                            }
+                            Target::Exchange(exchange) => reached.push(Some(exchange)),
+                        }
+                    }
+                });
+            }
             match exchange.alternate.as_deref().filter(|_| !is_routed) {
                 Some("") => reached.push(None),
                 Some(name) => {
