@@ -48,8 +48,12 @@ impl Gate {
         eventually("the earlier sync to end", async || !self.exists("pass")).await;
         self.remove("held");
         self.assert_waits(what, exchange.as_mut()).await;
-        self.open().await;
-        exchange.await
+        self.remove("hold");
+        assert!(matches!(self.bystander.receive().await, Some(Packet::PubAck(_))));
+        let reply = exchange.await;
+        // Not before: a sync that is still waiting would create it again.
+        self.remove("held");
+        reply
     }
 
     /// Runs `exchange` while `change` is not yet synced. It writes nothing, but must wait too.
@@ -75,12 +79,6 @@ impl Gate {
         let publish = Publish::new("bystander", QoS::AtLeastOnce, self.writes.to_string());
         self.bystander.send(Packet::Publish(Publish { pkid: 1, retain: true, ..publish })).await;
         self.wait_for_a_held_sync().await;
-    }
-
-    async fn open(&mut self) {
-        self.remove("hold");
-        assert!(matches!(self.bystander.receive().await, Some(Packet::PubAck(_))));
-        self.remove("held");
     }
 
     async fn assert_waits(&self, what: &str, exchange: Pin<&mut impl Future<Output: Debug>>) {
