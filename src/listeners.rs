@@ -1,20 +1,25 @@
 //! The broker's TCP ports. They are bound before the data directory is touched, and served after.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 use troika_admin::Http;
-use troika_config::{Addresses, Listen, Settings};
-use troika_transport::{Protocol, Server};
+use troika_config::{ListenerName, Settings};
+use troika_transport::{Entrance, Protocol, Server, Tls};
 
 use crate::protocols;
 
-pub struct Listeners(Vec<Listener>);
+pub struct Listeners {
+    all: Vec<Listener>,
+    /// Only if a listener needs it.
+    tls: Option<Arc<Tls>>,
+}
 
 struct Listener {
+    name: ListenerName,
     service: Service,
     sockets: Vec<TcpListener>,
     addresses: Vec<SocketAddr>,
@@ -22,66 +27,71 @@ struct Listener {
 
 #[derive(Clone, Copy)]
 enum Service {
-    Plain(Protocol),
+    Protocol(Protocol),
     Http,
     WebSocket,
 }
 
 impl Listeners {
-    pub fn bind(listen: &Listen) -> Result<Self> {
-        let plain = protocols::all(listen).map(|(protocol, at)| (Service::Plain(protocol), at));
-        let web = [(Service::Http, &listen.http), (Service::WebSocket, &listen.websocket)];
-        let wanted = plain.into_iter().chain(web).filter(|(_, Addresses(at))| !at.is_empty());
-        wanted.map(|(service, at)| Listener::bind(service, at)).collect::<Result<_>>().map(Self)
+    pub fn bind(settings: &Settings) -> Result<Self> {
+        let own = protocols::ALL.map(|(protocol, names)| (Service::Protocol(protocol), names));
+        let web = [
+            (Service::Http, [ListenerName::Http, ListenerName::Https]),
+            (Service::WebSocket, [ListenerName::Websocket, ListenerName::Wss]),
+        ];
+        let all: Vec<_> = (own.into_iter().chain(web))
+            .flat_map(|(service, names)| names.map(|name| (name, service)))
+            .filter(|&(name, _)| !settings.listen.addresses(name).0.is_empty())
+            .map(|(name, service)| Listener::bind(name, service, settings))
+            .collect::<Result<_>>()?;
+        let needs_tls = all.iter().any(|listener| listener.name.has_tls());
+        let tls = needs_tls.then(|| Tls::load(&settings.tls)).transpose().map_err(Error::msg)?;
+        Ok(Self { all, tls: tls.map(Arc::new) })
     }
 
     /// Judged by the sockets, since a host name in the settings may stand for any address.
     pub fn are_on_loopback(&self) -> bool {
-        let mut addresses = self.0.iter().flat_map(|listener| &listener.addresses);
+        let mut addresses = self.all.iter().flat_map(|listener| &listener.addresses);
         addresses.all(|address| address.ip().to_canonical().is_loopback())
     }
 
     /// A line for each.
     pub fn describe(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|Listener { service, addresses, .. }| {
+        self.all.iter().map(|Listener { name, addresses, .. }| {
             let addresses: Vec<_> = addresses.iter().map(SocketAddr::to_string).collect();
-            format!("{} listens on {}", service.name(), addresses.join(", "))
+            format!("{name} listens on {}", addresses.join(", "))
         })
     }
 
-    /// The plain listeners end with `server`, and those of HTTP with `tasks`.
-    pub fn serve(self, server: &Server, settings: &Settings, tasks: &mut JoinSet<()>) {
-        let protocols = protocols::all(&settings.listen).map(|(protocol, _)| protocol);
+    /// They end when `server` shuts down.
+    pub fn serve(self, server: &Server, settings: &Settings) {
+        let protocols = protocols::ALL.map(|(protocol, _)| protocol);
         let head_timeout = Duration::from_secs(settings.limits.login_seconds);
         let websocket = Http::websocket(server, &protocols, head_timeout);
-        for Listener { service, sockets, .. } in self.0 {
+        let http = websocket.clone().with_api();
+        for Listener { name, service, sockets, .. } in self.all {
             for socket in sockets {
-                match service {
-                    Service::Plain(protocol) => server.listen(socket, protocol),
-                    Service::Http => _ = tasks.spawn(websocket.clone().with_api().serve(socket)),
-                    Service::WebSocket => _ = tasks.spawn(websocket.clone().serve(socket)),
-                }
+                let tls = self.tls.clone().filter(|_| name.has_tls());
+                let entrance = Entrance::new(name, tls, settings);
+                let (http, websocket) = (http.clone(), websocket.clone());
+                server.listen(socket, entrance, move |server, stream, arrival| match service {
+                    Service::Protocol(protocol) => server.serve(stream, arrival, protocol),
+                    Service::Http => http.serve(server, stream, arrival),
+                    Service::WebSocket => websocket.serve(server, stream, arrival),
+                });
             }
+        }
+        if let Some(tls) = self.tls {
+            server.spawn(tls.follow_files());
         }
     }
 }
 
 impl Listener {
-    fn bind(service: Service, addresses: &Addresses) -> Result<Self> {
-        let sockets = troika_transport::bind(addresses)
-            .map_err(|cause| anyhow!("cannot listen for {} on {cause}", service.name()))?;
+    fn bind(name: ListenerName, service: Service, settings: &Settings) -> Result<Self> {
+        let sockets = troika_transport::bind(settings.listen.addresses(name))
+            .map_err(|cause| anyhow!("cannot listen for {name} on {cause}"))?;
         let addresses = sockets.iter().map(TcpListener::local_addr).collect::<Result<_, _>>()?;
-        Ok(Self { service, sockets, addresses })
-    }
-}
-
-impl Service {
-    /// As in the flags and the settings.
-    fn name(self) -> String {
-        match self {
-            Self::Plain(protocol) => protocol.name().to_lowercase(),
-            Self::Http => "http".into(),
-            Self::WebSocket => "websocket".into(),
-        }
+        Ok(Self { name, service, sockets, addresses })
     }
 }

@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use axum::routing::get;
-use axum::serve::Listener;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
-use troika_transport::{Protocol, Server};
+use troika_transport::{Arrival, Protocol, Server, Stream};
 
 use crate::websocket;
 
@@ -34,28 +31,22 @@ impl Http {
         Self { router: self.router.route("/healthz", get(async || "ok\n")), ..self }
     }
 
-    /// Accepts connections until the future is dropped, which ends all but the upgraded ones.
-    pub async fn serve(self, mut listener: TcpListener) {
+    /// Answers one connection's requests, until it is upgraded or `server` shuts down.
+    pub fn serve(&self, server: &Server, stream: Box<dyn Stream>, arrival: Arrival) {
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(self.head_timeout);
+        let head_timeout = self.head_timeout.saturating_sub(arrival.handshake_time);
+        builder.timer(TokioTimer::new()).header_read_timeout(head_timeout);
         builder.max_buf_size(MAX_HEAD_BYTES);
-        let mut connections = JoinSet::new();
-        loop {
-            // Unlike the listener's own, axum's `accept` backs off after an error.
-            let (stream, peer) = Listener::accept(&mut listener).await;
-            // It fails only for a connection that is already gone.
-            let _ = stream.set_nodelay(true);
-            let service = TowerToHyperService::new(self.router.clone().layer(Extension(peer)));
-            let connection = builder.serve_connection(TokioIo::new(stream), service);
-            while connections.try_join_next().is_some() {}
-            connections.spawn(async move {
-                match connection.with_upgrades().await {
-                    Err(cause) if cause.is_parse() => {
-                        tracing::warn!(protocol = "http", %peer, "{cause}");
-                    }
-                    _ => {}
+        let peer = arrival.peer.address;
+        let service = TowerToHyperService::new(self.router.clone().layer(Extension(arrival)));
+        let connection = builder.serve_connection(TokioIo::new(stream), service);
+        server.spawn(async move {
+            match connection.with_upgrades().await {
+                Err(cause) if cause.is_parse() => {
+                    tracing::warn!(protocol = "http", %peer, "{cause}");
                 }
-            });
-        }
+                _ => {}
+            }
+        });
     }
 }

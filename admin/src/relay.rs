@@ -1,11 +1,24 @@
-//! Tells a local client from one that only arrives through a local proxy or browser.
+//! Tells a client from one that only arrives through it, as through a proxy or a browser.
 
 use std::net::IpAddr;
 
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use troika_broker::Peer;
 
-pub(crate) fn is_relayed(headers: &HeaderMap) -> bool {
+/// Takes from `peer` what belongs to the go-between, and not to whoever made the request.
+pub(crate) fn discount(peer: &mut Peer, headers: &HeaderMap) {
+    peer.relayed |= is_relayed(headers);
+    // A browser shows its owner's certificate whichever page opened the connection.
+    peer.certificate_name.take_if(|_| is_from_another_site(headers));
+}
+
+fn is_from_another_site(headers: &HeaderMap) -> bool {
+    let own = headers.get(HOST).and_then(host);
+    headers.get_all(ORIGIN).iter().any(|origin| own.is_none() || host(origin) != own)
+}
+
+fn is_relayed(headers: &HeaderMap) -> bool {
     let mut hosts = headers.get_all(HOST).iter().chain(headers.get_all(ORIGIN));
     headers.keys().any(is_forwarding) || !headers.contains_key(HOST) || !hosts.all(is_loopback)
 }
@@ -19,11 +32,14 @@ fn is_forwarding(name: &HeaderName) -> bool {
 
 /// Names are never looked up: a stranger's name can be made to resolve to loopback.
 fn is_loopback(value: &HeaderValue) -> bool {
-    let uri = Uri::try_from(value.as_bytes());
-    uri.as_ref().ok().and_then(Uri::host).is_some_and(|host| {
+    host(value).is_some_and(|host| {
         let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        host.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.is_loopback())
+        host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())
     })
+}
+
+fn host(value: &HeaderValue) -> Option<String> {
+    Some(Uri::try_from(value.as_bytes()).ok()?.host()?.to_ascii_lowercase())
 }
 
 #[cfg(test)]

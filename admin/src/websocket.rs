@@ -1,6 +1,5 @@
 //! The WebSocket handshake: `/NAME` for each protocol, and `/ws` for any of them.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -11,11 +10,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use hyper_util::rt::TokioIo;
-use troika_broker::Peer;
-use troika_transport::{Framing, Protocol, Server, WebSocket};
+use troika_transport::{Arrival, Framing, Protocol, Server, WebSocket};
 use tungstenite::handshake::server::create_response_with_body;
 
-use crate::relay::is_relayed;
+use crate::relay;
 
 #[derive(Clone)]
 struct Endpoint {
@@ -37,28 +35,29 @@ pub(crate) fn routes(server: &Server, protocols: &[Protocol]) -> Router {
 
 async fn upgrade(
     State(endpoint): State<Endpoint>,
-    Extension(address): Extension<SocketAddr>,
+    Extension(arrival): Extension<Arrival>,
     request: Request,
 ) -> Response {
-    endpoint.accept(request, address).unwrap_or_else(|cause| {
+    let address = arrival.peer.address;
+    endpoint.accept(request, arrival).unwrap_or_else(|cause| {
         tracing::warn!(protocol = "websocket", peer = %address, "{cause}");
         (StatusCode::BAD_REQUEST, format!("{cause}\n")).into_response()
     })
 }
 
 impl Endpoint {
-    fn accept(self, request: Request, address: SocketAddr) -> Result<Response, String> {
+    fn accept(self, request: Request, mut arrival: Arrival) -> Result<Response, String> {
         let mut response =
             create_response_with_body(&request, Body::empty).map_err(|cause| cause.to_string())?;
         let (protocol, subprotocol) = self.choose(request.headers())?;
         if let Some(name) = subprotocol {
             response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name));
         }
-        let peer = Peer { relayed: is_relayed(request.headers()), ..Peer::at(address) };
+        relay::discount(&mut arrival.peer, request.headers());
         tokio::spawn(async move {
             if let Ok(upgraded) = hyper::upgrade::on(request).await {
                 let socket = WebSocket::new(TokioIo::new(upgraded), framing(protocol));
-                self.server.serve(socket, peer, protocol);
+                self.server.serve(Box::new(socket), arrival, protocol);
             }
         });
         Ok(response)

@@ -7,11 +7,13 @@ mod listen;
 mod policy;
 mod settings;
 mod sources;
+mod tls;
 mod validate;
 
 pub use bridge::{Bridge, BridgeDirection, BridgeProtocol, BridgeTls, BridgeTopic};
 pub use limits::Limits;
-pub use listen::{Address, Addresses, Listen};
+pub use listen::{Address, Addresses, Listen, ListenerName};
 pub use policy::{Policy, PolicyTarget, PolicyValue};
 pub use settings::{LogLevel, MqttSettings, Settings};
 pub use sources::{Error, Flags, ListenFlags, Loaded, load};
+pub use tls::TlsSettings;

@@ -1,10 +1,11 @@
 //! Where the broker listens.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv6Addr;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const LOCALHOST: &str = "localhost";
 const OFF: &str = "off";
@@ -18,6 +19,16 @@ pub struct Listen {
     pub http: Addresses,
     /// WebSocket alone, with no API.
     pub websocket: Addresses,
+    /// These five are the same, over TLS.
+    pub mqtts: Addresses,
+    pub amqps: Addresses,
+    pub stomps: Addresses,
+    pub https: Addresses,
+    pub wss: Addresses,
+    /// The listeners on which every connection starts with a PROXY header.
+    pub proxy_protocol: Vec<ListenerName>,
+    /// Whom a client with no login or an unknown name becomes, on each listener that has one.
+    pub anonymous_user: BTreeMap<ListenerName, String>,
 }
 
 impl Default for Listen {
@@ -28,8 +39,73 @@ impl Default for Listen {
             amqp: local(5672),
             stomp: local(61613),
             http: local(15672),
-            websocket: Addresses(Vec::new()),
+            websocket: Addresses::OFF,
+            mqtts: Addresses::OFF,
+            amqps: Addresses::OFF,
+            stomps: Addresses::OFF,
+            https: Addresses::OFF,
+            wss: Addresses::OFF,
+            proxy_protocol: Vec::new(),
+            anonymous_user: BTreeMap::new(),
         }
+    }
+}
+
+impl Listen {
+    pub fn addresses(&self, listener: ListenerName) -> &Addresses {
+        match listener {
+            ListenerName::Mqtt => &self.mqtt,
+            ListenerName::Amqp => &self.amqp,
+            ListenerName::Stomp => &self.stomp,
+            ListenerName::Http => &self.http,
+            ListenerName::Websocket => &self.websocket,
+            ListenerName::Mqtts => &self.mqtts,
+            ListenerName::Amqps => &self.amqps,
+            ListenerName::Stomps => &self.stomps,
+            ListenerName::Https => &self.https,
+            ListenerName::Wss => &self.wss,
+        }
+    }
+}
+
+/// A listener, as the settings, the flags and the log call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(remote = "Self", rename_all = "lowercase")]
+pub enum ListenerName {
+    Mqtt,
+    Amqp,
+    Stomp,
+    Http,
+    Websocket,
+    Mqtts,
+    Amqps,
+    Stomps,
+    Https,
+    Wss,
+}
+
+impl ListenerName {
+    pub fn has_tls(self) -> bool {
+        matches!(self, Self::Mqtts | Self::Amqps | Self::Stomps | Self::Https | Self::Wss)
+    }
+}
+
+/// In any letter case.
+impl<'de> Deserialize<'de> for ListenerName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(crate::keyword::lowercase(deserializer)?)
+    }
+}
+
+impl Serialize for ListenerName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl fmt::Display for ListenerName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Self::serialize(self, formatter)
     }
 }
 
@@ -80,12 +156,16 @@ impl fmt::Display for Address {
 #[serde(try_from = "Written", into = "String")]
 pub struct Addresses(pub Vec<Address>);
 
+impl Addresses {
+    const OFF: Self = Self(Vec::new());
+}
+
 impl FromStr for Addresses {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.trim().eq_ignore_ascii_case(OFF) {
-            return Ok(Self(Vec::new()));
+            return Ok(Self::OFF);
         }
         text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bridge, Limits, Listen, Policy};
+use crate::{Bridge, Limits, Listen, Policy, TlsSettings};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +17,7 @@ pub struct Settings {
     #[serde(deserialize_with = "crate::keyword::any_case")]
     pub log_level: LogLevel,
     pub listen: Listen,
+    pub tls: TlsSettings,
     pub limits: Limits,
     pub mqtt: MqttSettings,
     pub policies: Vec<Policy>,
@@ -32,6 +33,7 @@ impl Default for Settings {
             default_pass: None,
             log_level: LogLevel::Info,
             listen: Listen::default(),
+            tls: TlsSettings::default(),
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
             policies: Vec::new(),

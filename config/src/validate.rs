@@ -16,6 +16,9 @@ impl Settings {
     pub(crate) fn validate(&self) -> Result<(), String> {
         self.validate_numbers()?;
         self.validate_names()?;
+        if let Some(plain) = self.tls.require_client_certificate.iter().find(|at| !at.has_tls()) {
+            return Err(format!("tls.require_client_certificate names {plain}, which has no TLS"));
+        }
         let mut keys = self.policies.iter().flat_map(|policy| policy.definition.keys());
         match keys.find(|key| !DEFINITION_KEYS.contains(&key.as_str())) {
             Some(key) => Err(format!(
@@ -71,7 +74,9 @@ impl Settings {
             ("default_vhost", Some(&self.default_vhost)),
             ("default_user", self.default_user.as_ref()),
         ];
-        for (key, name) in names {
+        let anonymous = self.listen.anonymous_user.values();
+        let anonymous = anonymous.map(|user| ("listen.anonymous_user", Some(user)));
+        for (key, name) in names.into_iter().chain(anonymous) {
             if name.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME_BYTES) {
                 return Err(format!("{key} must have from 1 to {MAX_NAME_BYTES} bytes"));
             }

@@ -35,9 +35,8 @@ pub fn run(args: Args) -> Result<()> {
     let context = runtime.enter();
     // From here on, a signal waits for recovery to finish and then takes the clean way out.
     let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-    let listeners = Listeners::bind(&settings.listen)?;
-    let dialects = protocols::dialects(&settings.listen);
-    let broker = Broker::start(settings, dialects).map_err(anyhow::Error::msg)?;
+    let listeners = Listeners::bind(&settings)?;
+    let broker = Broker::start(settings, protocols::dialects()).map_err(anyhow::Error::msg)?;
 
     let outcome = runtime.block_on(serve(&broker, listeners, signals));
     broker.stop();
@@ -61,7 +60,7 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
     }
     let server = Server::new(broker.clone());
     listeners.describe().for_each(announce);
-    listeners.serve(&server, settings, &mut tasks);
+    listeners.serve(&server, settings);
     announce(format!("troika {} is ready", env!("CARGO_PKG_VERSION")));
 
     let [mut terminate, mut interrupt] = signals;

@@ -62,8 +62,7 @@ fn set_while_stopped(settings: Settings, user: &str, password: &str) -> Result<(
     require_own_data(&settings.data_dir)?;
     let runtime = Runtime::new().context("cannot start threads")?;
     let _context = runtime.enter();
-    let dialects = protocols::dialects(&settings.listen);
-    let broker = Broker::start(settings, dialects).map_err(anyhow::Error::msg)?;
+    let broker = Broker::start(settings, protocols::dialects()).map_err(anyhow::Error::msg)?;
     runtime.block_on(broker.set_password(user, password));
     broker.stop();
     Ok(())

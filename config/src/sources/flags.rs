@@ -40,6 +40,21 @@ pub struct ListenFlags {
     /// WebSocket alone [default: off]
     #[arg(long, value_name = "ADDR")]
     websocket: Option<Addresses>,
+    /// MQTT over TLS, usually on port 8883 [default: off]
+    #[arg(long, value_name = "ADDR")]
+    mqtts: Option<Addresses>,
+    /// AMQP 0-9-1 over TLS, usually on port 5671 [default: off]
+    #[arg(long, value_name = "ADDR")]
+    amqps: Option<Addresses>,
+    /// STOMP over TLS, usually on port 61614 [default: off]
+    #[arg(long, value_name = "ADDR")]
+    stomps: Option<Addresses>,
+    /// HTTP, with WebSocket, over TLS [default: off]
+    #[arg(long, value_name = "ADDR")]
+    https: Option<Addresses>,
+    /// WebSocket alone, over TLS [default: off]
+    #[arg(long, value_name = "ADDR")]
+    wss: Option<Addresses>,
 }
 
 impl ListenFlags {
@@ -50,6 +65,11 @@ impl ListenFlags {
             (self.stomp, &mut listen.stomp),
             (self.http, &mut listen.http),
             (self.websocket, &mut listen.websocket),
+            (self.mqtts, &mut listen.mqtts),
+            (self.amqps, &mut listen.amqps),
+            (self.stomps, &mut listen.stomps),
+            (self.https, &mut listen.https),
+            (self.wss, &mut listen.wss),
         ];
         for (flag, setting) in pairs {
             if let Some(addresses) = flag {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::Settings;
 
-/// Every setting's dotted key, such as `limits.headers`. A list counts as one setting.
+/// Every setting's dotted key, such as `limits.headers`. A list or a map counts as one setting.
 pub(super) fn known() -> Vec<String> {
     // JSON, because TOML has no way to write a setting that is unset.
     let defaults = serde_json::to_value(Settings::default()).expect("settings to be plain data");
@@ -12,7 +12,9 @@ pub(super) fn known() -> Vec<String> {
 }
 
 fn leaves(value: &Value, key: &str) -> Vec<String> {
-    let Value::Object(fields) = value else { return vec![key.into()] };
+    let Some(fields) = value.as_object().filter(|fields| !fields.is_empty()) else {
+        return vec![key.into()];
+    };
     let dot = if key.is_empty() { "" } else { "." };
     fields.iter().flat_map(|(name, value)| leaves(value, &format!("{key}{dot}{name}"))).collect()
 }

@@ -2,14 +2,18 @@
 
 mod bind;
 mod driver;
+mod entrance;
 mod frontend;
 mod link;
 mod output;
 mod server;
+mod tls;
 mod websocket;
 
 pub use bind::bind;
+pub use entrance::{Arrival, Entrance};
 pub use frontend::{Farewell, Frontend};
 pub use link::Link;
 pub use server::{Protocol, Server, Stream};
+pub use tls::{Tls, crypto_provider, pem};
 pub use websocket::{Framing, WebSocket};

@@ -74,6 +74,11 @@ impl<Reply> Link<Reply> {
         self.login = Some(Box::new((credentials, reply)));
     }
 
+    /// Whether the client's certificate names a user, as whom it can log in with no credentials.
+    pub fn has_certificate(&self) -> bool {
+        self.peer.certificate_name.is_some()
+    }
+
     /// Who logged in, once someone has.
     pub fn identity(&self) -> Option<&Identity> {
         self.identity.as_ref()

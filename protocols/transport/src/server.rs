@@ -1,18 +1,18 @@
 //! Accepts connections, and owns the task of each.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use troika_broker::{Broker, Dialect, Peer};
+use troika_broker::{Broker, Dialect};
 
-use crate::Frontend;
 use crate::driver::Driver;
+use crate::entrance::Acceptor;
+use crate::{Arrival, Entrance, Frontend};
 
-/// Accepting fails when descriptors or memory run out, and would again at once.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// How long clients have, at shutdown, to take their last replies.
 const DRAIN_WITHIN: Duration = Duration::from_secs(5);
 
@@ -27,7 +27,7 @@ pub struct Protocol {
     name: &'static str,
     dialect: Dialect,
     subprotocols: &'static [&'static str],
-    spawn: fn(&Server, Box<dyn Stream>, Peer),
+    spawn: fn(&Server, Box<dyn Stream>, Arrival),
 }
 
 impl Protocol {
@@ -36,8 +36,10 @@ impl Protocol {
             name: F::NAME,
             dialect: F::DIALECT,
             subprotocols: F::SUBPROTOCOLS,
-            spawn: |server, stream, peer| {
-                server.tasks.spawn(Box::new(Driver::<F>::new(&server.broker, stream, peer)).run());
+            spawn: |server, stream, arrival| {
+                server
+                    .tasks
+                    .spawn(Box::new(Driver::<F>::new(&server.broker, stream, arrival)).run());
             },
         }
     }
@@ -67,31 +69,42 @@ impl Server {
         Self { broker, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
     }
 
-    /// Serves all who connect, until [`Server::shut_down`].
-    pub fn listen(&self, listener: TcpListener, protocol: Protocol) {
-        let server = self.clone();
-        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+    /// Gives `serve` all who come through `entrance`, until [`Server::shut_down`].
+    pub fn listen(
+        &self,
+        listener: TcpListener,
+        entrance: Entrance,
+        serve: impl Fn(&Self, Box<dyn Stream>, Arrival) + Send + Sync + 'static,
+    ) {
+        let mut acceptor = Acceptor::new(entrance.name, listener);
+        let shared = Arc::new((self.clone(), entrance, serve));
+        self.spawn(async move {
+            let (server, entrance, serve) = &*shared;
             loop {
-                match listener.accept().await {
-                    Ok((stream, address)) => {
-                        // It fails only on a socket that is dead already, which the first read shows.
-                        let _ = stream.set_nodelay(true);
-                        server.serve(stream, Peer::at(address), protocol);
-                    }
-                    Err(error) => {
-                        tracing::warn!(
-                            protocol = protocol.name,
-                            "cannot accept a connection: {error}"
-                        );
-                        tokio::time::sleep(ACCEPT_BACKOFF).await;
-                    }
+                let (socket, address) = acceptor.next().await;
+                let mut arrival = entrance.arrival(address);
+                if !entrance.has_handshake() {
+                    serve(server, Box::new(socket), arrival);
+                    continue;
                 }
+                let shared = shared.clone();
+                server.spawn(async move {
+                    let (server, entrance, serve) = &*shared;
+                    if let Some(stream) = entrance.admit(socket, &mut arrival).await {
+                        serve(server, stream, arrival);
+                    }
+                });
             }
-        }));
+        });
     }
 
-    pub fn serve(&self, stream: impl Stream, peer: Peer, protocol: Protocol) {
-        (protocol.spawn)(self, Box::new(stream), peer);
+    pub fn serve(&self, stream: Box<dyn Stream>, arrival: Arrival, protocol: Protocol) {
+        (protocol.spawn)(self, stream, arrival);
+    }
+
+    /// Runs `task` until it ends or shutdown begins.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
 
     /// Stops listening, handles what clients have sent, tells them, and closes their connections.

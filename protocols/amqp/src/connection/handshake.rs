@@ -58,7 +58,7 @@ impl Amqp {
             return 0;
         } else {
             self.expecting = Expecting::StartOk;
-            write(start(), link);
+            write(start(link), link);
         }
         header.len()
     }
@@ -75,7 +75,10 @@ impl Amqp {
                 blocked: has("connection.blocked"),
             };
         }
-        let credentials = credentials(start.mechanism.as_str(), start.response.as_bytes())?;
+        let credentials = match start.mechanism.as_str() {
+            "EXTERNAL" if link.has_certificate() => Credentials::None,
+            mechanism => credentials(mechanism, start.response.as_bytes())?,
+        };
         self.expecting = Expecting::TuneOk;
         link.log_in(credentials, Reply::Connection(ConnectionReply::LoggedIn));
         Ok(())
@@ -102,7 +105,7 @@ impl Amqp {
     }
 }
 
-fn start() -> Method {
+fn start(link: &Link) -> Method {
     let mut capabilities = FieldTable::default();
     for name in CAPABILITIES {
         capabilities.insert(name.into(), AMQPValue::Boolean(true));
@@ -113,11 +116,13 @@ fn start() -> Method {
     for (name, text) in [("product", "Troika"), ("version", version), ("platform", "Rust")] {
         server_properties.insert(name.into(), AMQPValue::LongString(text.into()));
     }
+    let mechanisms =
+        if link.has_certificate() { "PLAIN AMQPLAIN EXTERNAL" } else { "PLAIN AMQPLAIN" };
     Method::Start(connection::Start {
         version_major: 0,
         version_minor: 9,
         server_properties,
-        mechanisms: "PLAIN AMQPLAIN".into(),
+        mechanisms: mechanisms.into(),
         locales: "en_US".into(),
     })
 }
@@ -159,6 +164,11 @@ fn credentials(mechanism: &str, response: &[u8]) -> Result<Credentials> {
             let find = |wanted| table::entries(response).find(|(name, _)| *name == wanted);
             let text = |wanted: &'static str| find(wanted.as_bytes())?.1.as_string();
             (text("LOGIN"), text("PASSWORD"))
+        }
+        "EXTERNAL" => {
+            return Err(Code::AccessRefused.because(
+                "Login was refused: EXTERNAL needs a client certificate that names a user",
+            ));
         }
         _ => {
             let mechanism = mechanism.escape_debug();

@@ -14,12 +14,12 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, timeout};
 use troika_broker::{
-    Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Peer, Refusal, Request,
+    Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Refusal, Request,
 };
 
 use self::alarm::Alarm;
 use self::input::Input;
-use crate::{Farewell, Frontend, Link, Stream};
+use crate::{Arrival, Farewell, Frontend, Link, Stream};
 
 /// Reading stops while this much is held back in the core.
 const PARKED_REQUESTS: usize = 1 << 10;
@@ -63,7 +63,8 @@ pub(crate) struct Driver<F: Frontend> {
 }
 
 impl<F: Frontend> Driver<F> {
-    pub fn new(broker: &Broker, stream: Box<dyn Stream>, peer: Peer) -> Self {
+    pub fn new(broker: &Broker, stream: Box<dyn Stream>, arrival: Arrival) -> Self {
+        let Arrival { peer, handshake_time } = arrival;
         let now = Instant::now();
         Self {
             stream,
@@ -79,7 +80,7 @@ impl<F: Frontend> Driver<F> {
             farewell: None,
             has_sent_close: false,
             alarm: Alarm::default(),
-            heard_at: now,
+            heard_at: now - handshake_time,
             wrote_at: now,
         }
     }
