@@ -23,7 +23,7 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run the broker (the default)
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Manage who may log in
     #[command(subcommand)]
     Users(users::Command),
@@ -38,8 +38,8 @@ enum Command {
 
 impl CommandLine {
     pub fn run(self) -> Result<()> {
-        match self.command.unwrap_or(Command::Serve(self.serve)) {
-            Command::Serve(args) => serve::run(args),
+        match self.command.unwrap_or(Command::Serve(self.serve.into())) {
+            Command::Serve(args) => serve::run(*args),
             Command::Users(command) => users::run(command),
             Command::Backup(args) => data::backup(&args),
             Command::Check(flags) => data::check(&flags),

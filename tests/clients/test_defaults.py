@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pika
 import stomp
-
 from conftest import BINARY, DEADLINE_SECONDS, clean_environment, wait_until
 
 
