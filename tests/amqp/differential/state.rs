@@ -12,6 +12,9 @@ pub struct State {
     pub queues: BTreeMap<&'static str, (u32, u32)>,
     pub exchanges: Vec<&'static str>,
     internal_exchanges: BTreeSet<String>,
+    priority_queues: BTreeSet<String>,
+    limited_queues: BTreeSet<String>,
+    has_rejecting_queue: bool,
 }
 
 /// What ends with the channel.
@@ -36,12 +39,23 @@ impl State {
     /// Leaves out what the documented differences, or a free order, would decide.
     pub fn is_comparable(&self, method: &AMQPClass) -> bool {
         let channel = &self.channel;
+        let requeues = match method {
+            is!(basic::Nack, it) => it.requeue,
+            is!(basic::Reject, it) => it.requeue,
+            _ => matches!(method, is!(basic::Recover)),
+        };
+        if requeues && channel.consumers.keys().any(|queue| self.limited_queues.contains(queue)) {
+            return false;
+        }
         match (method, &channel.transaction) {
             (is!(basic::Qos), _) => channel.consumers.is_empty(),
             (is!(basic::Consume, it), _) => {
                 !channel.consumers.contains_key(it.consumer_tag.as_str())
+                    && !self.priority_queues.contains(it.queue.as_str())
             }
             (is!(basic::Recover), Some(_)) => false,
+            (AMQPClass::Tx(Tx::Select(_)), _) => !self.has_rejecting_queue,
+            (is!(queue::Declare, it), Some(_)) if it.arguments.contains_key("x-overflow") => false,
             (is!(basic::Publish, it), Some(open)) => {
                 let is_internal = self.internal_exchanges.contains(it.exchange.as_str());
                 !(open.has_settlement || is_internal || self.would_fail(method))
@@ -90,6 +104,15 @@ impl State {
                 channel.consumers.remove(it.consumer_tag.as_str());
             }
             is!(basic::Recover) => channel.held.clear(),
+            is!(queue::Declare, it) if !it.passive => {
+                self.has_rejecting_queue |= it.arguments.contains_key("x-overflow");
+                if it.arguments.inner().keys().any(|name| name.as_str().contains("max-length")) {
+                    self.limited_queues.insert(it.queue.to_string());
+                }
+                if it.arguments.contains_key("x-max-priority") {
+                    self.priority_queues.insert(it.queue.to_string());
+                }
+            }
             is!(exchange::Declare, it) if it.internal => {
                 self.internal_exchanges.insert(it.exchange.to_string());
             }
