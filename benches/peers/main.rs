@@ -32,6 +32,9 @@ struct Options {
     /// Measure only the peers
     #[arg(long)]
     without_troika: bool,
+    /// Connect over TLS; of the peers, this leaves Mosquitto and RabbitMQ
+    #[arg(long)]
+    tls: bool,
     /// Runs of each workload on each broker, of which the median counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -59,16 +62,23 @@ fn main() -> Result<()> {
         eprintln!("this is a benchmark: run it with `cargo bench --bench peers`");
         return Ok(());
     }
-    let testbed = Testbed::new(
+    let mut testbed = Testbed::new(
         &options.conditions,
         env!("CARGO_BIN_EXE_troika"),
         env!("CARGO_TARGET_TMPDIR"),
     )?;
+    if options.tls {
+        testbed.use_tls()?;
+    }
 
     let wanted = options.peers.as_deref().unwrap_or(Broker::value_variants());
     let wanted = (!options.without_troika).then_some(&Broker::Troika).into_iter().chain(wanted);
     let (mut installed, mut missing) = (Vec::new(), Vec::new());
     for &broker in wanted {
+        if options.tls && !broker.is_set_up_for_tls() {
+            ensure!(options.peers.is_none(), "--tls cannot set {broker} up");
+            continue;
+        }
         match testbed.find(broker)? {
             Some(found) => installed.push(found),
             None => missing.push(broker),

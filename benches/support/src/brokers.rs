@@ -12,6 +12,8 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use troika_clients::bench::{Feature, MqttVersion, Protocol, Target, Workload};
 
+use crate::certificate::Certificate;
+
 const ACTIVEMQ_HOME: &str = "/usr/share/activemq";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -93,6 +95,10 @@ impl Broker {
         matches!(self, Self::Troika | Self::RabbitmqQuorum | Self::Activemq)
     }
 
+    pub fn is_set_up_for_tls(self) -> bool {
+        matches!(self, Self::Troika | Self::Mosquitto | Self::Rabbitmq | Self::RabbitmqQuorum)
+    }
+
     /// What it runs in place of `workload`, if it can run anything like it.
     pub fn equivalent(self, workload: Workload, mqtt_version: MqttVersion) -> Option<Workload> {
         match workload.feature {
@@ -125,11 +131,12 @@ impl Broker {
             }
     }
 
-    pub(crate) fn target(self, ports: Ports) -> Target {
+    pub(crate) fn target(self, ports: Ports, tls: Option<&Certificate>) -> Target {
         let address =
             |protocol| self.protocols().contains(&protocol).then(|| loopback(ports.of(protocol)));
         let [mqtt, amqp, stomp] = [Protocol::Mqtt, Protocol::Amqp, Protocol::Stomp].map(address);
-        Target { mqtt, amqp, stomp, ..Target::default() }
+        let ca_file = tls.map(|certificate| certificate.cert_file.clone());
+        Target { mqtt, amqp, stomp, tls: tls.is_some(), ca_file, ..Target::default() }
     }
 
     pub(crate) fn find(self, troika: &Path) -> Result<Option<Installed>> {
@@ -178,18 +185,29 @@ impl Installed {
         &self,
         directory: &Path,
         ports: Ports,
+        tls: Option<&Certificate>,
         mqtt_version: MqttVersion,
     ) -> Result<Vec<Command>> {
         let [mqtt, amqp, stomp, http] =
             [ports.mqtt, ports.amqp, ports.stomp, ports.http].map(loopback);
         let write =
             |name: &str, lines: &[&str]| fs::write(directory.join(name), lines.join("\n") + "\n");
+        if let Some(Certificate { cert_file, key_file, .. }) = tls {
+            fs::copy(cert_file, directory.join("cert.pem"))?;
+            fs::copy(key_file, directory.join("key.pem"))?;
+        }
+        let if_tls = |secure, plain| if tls.is_some() { secure } else { plain };
         let mut commands = Vec::new();
         let mut broker = tethered(&self.program);
         match self.broker {
             Broker::Troika => {
-                broker.args(["serve", "--data-dir", "data", "--mqtt", &mqtt, "--amqp", &amqp]);
-                broker.args(["--stomp", &stomp, "--http", &http]);
+                broker.args(["serve", "--data-dir", "data", "--http", &http]);
+                for (name, address) in [("mqtt", &mqtt), ("amqp", &amqp), ("stomp", &stomp)] {
+                    broker.arg(format!("--{name}={}", if_tls("off", address)));
+                    broker.args(tls.map(|_| format!("--{name}s={address}")));
+                }
+                broker.env("TROIKA_TLS_CERT_FILE", if_tls("cert.pem", ""));
+                broker.env("TROIKA_TLS_KEY_FILE", if_tls("key.pem", ""));
             }
             Broker::Mosquitto => {
                 let listener = format!("listener {} 127.0.0.1", ports.mqtt);
@@ -197,7 +215,8 @@ impl Installed {
                 // `user` only counts for root, who would otherwise give way to a user that cannot write here.
                 let access = "allow_anonymous true\nuser root";
                 let rest = "persistence true\nset_tcp_nodelay true\nlog_type error";
-                write("broker.conf", &[&listener, limits, access, rest])?;
+                let files = if_tls("certfile cert.pem\nkeyfile key.pem", "");
+                write("broker.conf", &[&listener, files, limits, access, rest])?;
                 broker.args(["-c", "broker.conf"]);
             }
             Broker::Rumqttd => {
@@ -240,13 +259,20 @@ impl Installed {
             Broker::Rabbitmq | Broker::RabbitmqQuorum => {
                 let queue_type =
                     if self.broker == Broker::RabbitmqQuorum { "quorum" } else { "classic" };
+                let listener = |plugin: &str, address: &str| match tls {
+                    Some(_) => format!(
+                        "{plugin}listeners.tcp = none\n{plugin}listeners.ssl.bench = {address}"
+                    ),
+                    None => format!("{plugin}listeners.tcp.bench = {address}"),
+                };
                 let settings = [
                     &format!(
                         "default_queue_type = {queue_type}\nmqtt.durable_queue_type = {queue_type}"
                     ),
-                    &format!("listeners.tcp.bench = {amqp}"),
-                    &format!("mqtt.listeners.tcp.bench = {mqtt}"),
-                    &format!("stomp.listeners.tcp.bench = {stomp}"),
+                    &listener("", &amqp),
+                    &listener("mqtt.", &mqtt),
+                    &listener("stomp.", &stomp),
+                    if_tls("ssl_options.certfile = cert.pem\nssl_options.keyfile = key.pem", ""),
                     &format!("management.tcp.port = {}\nmanagement.tcp.ip = 127.0.0.1", ports.http),
                     "distribution.listener.interface = 127.0.0.1",
                     // Past this limit it drops QoS 0 messages.

@@ -1,6 +1,7 @@
 //! Finds, starts and watches brokers for the benchmarks.
 
 mod brokers;
+mod certificate;
 mod machine;
 mod server;
 mod testbed;

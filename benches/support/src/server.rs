@@ -34,6 +34,7 @@ pub struct Memory {
 pub struct Server {
     broker: Broker,
     ports: Ports,
+    target: Target,
     cores: Option<Cores>,
     /// In both, the broker's own comes last.
     commands: Vec<Command>,
@@ -55,13 +56,16 @@ impl Server {
         }
         let directory = TempDir::with_prefix_in("broker-", &testbed.data_dir)?;
         let log = File::create(directory.path().join(LOG_FILE))?;
-        let mut commands = installed.configure(directory.path(), ports, mqtt_version)?;
+        let tls = testbed.certificate.as_ref();
+        let mut commands = installed.configure(directory.path(), ports, tls, mqtt_version)?;
         for command in &mut commands {
             command.current_dir(&directory).stdin(Stdio::null());
             command.stdout(log.try_clone()?).stderr(log.try_clone()?);
         }
         let broker = installed.broker;
-        let mut server = Self { broker, ports, cores, commands, processes: Vec::new(), directory };
+        let target = broker.target(ports, tls);
+        let mut server =
+            Self { broker, ports, target, cores, commands, processes: Vec::new(), directory };
         server.launch().context("cannot start the broker")?;
         Ok(server)
     }
@@ -75,7 +79,7 @@ impl Server {
     }
 
     pub fn target(&self) -> Target {
-        self.broker.target(self.ports)
+        self.target.clone()
     }
 
     pub fn can_run(&self, args: &Args) -> bool {

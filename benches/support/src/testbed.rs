@@ -8,6 +8,7 @@ use anyhow::Result;
 use troika_clients::bench::raise_open_file_limit;
 
 use crate::brokers::{Broker, Installed, Ports};
+use crate::certificate::Certificate;
 use crate::machine::{self, Cores};
 
 #[derive(clap::Args)]
@@ -35,6 +36,8 @@ pub struct Testbed {
     pub(crate) cores: Option<Cores>,
     pub(crate) data_dir: PathBuf,
     pub(crate) ports: Ports,
+    /// With one, clients connect over TLS.
+    pub(crate) certificate: Option<Certificate>,
     sync_time: Duration,
 }
 
@@ -47,9 +50,16 @@ impl Testbed {
             troika: absolute(conditions.troika.clone().unwrap_or_else(|| built_troika.into()))?,
             cores: (!conditions.unpinned).then(Cores::choose).transpose()?,
             ports: Ports::starting_at(conditions.base_port),
+            certificate: None,
             sync_time: machine::check_disk(&data_dir)?,
             data_dir,
         })
+    }
+
+    /// Only for brokers that are [`Broker::is_set_up_for_tls`].
+    pub fn use_tls(&mut self) -> Result<()> {
+        self.certificate = Some(Certificate::new(&self.data_dir)?);
+        Ok(())
     }
 
     pub fn find(&self, broker: Broker) -> Result<Option<Installed>> {
@@ -65,6 +75,9 @@ impl fmt::Display for Testbed {
                 writeln!(formatter, "- Broker on core {broker}, generator on core {generator}.")?;
             }
             None => writeln!(formatter, "- Broker and generator unpinned.")?,
+        }
+        if self.certificate.is_some() {
+            writeln!(formatter, "- Every connection is over TLS, with a P-256 certificate.")?;
         }
         let (sync_us, directory) = (self.sync_time.as_micros(), &self.data_dir);
         write!(formatter, "- A 4 KiB write and its `fdatasync` take {sync_us} µs in {directory:?}.")

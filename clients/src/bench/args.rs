@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -46,15 +47,21 @@ pub struct Args {
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Broker")]
 pub struct Target {
-    /// The MQTT address [default: 127.0.0.1:1883]
+    /// The MQTT address [default: 127.0.0.1:1883, or 8883 with --tls]
     #[arg(long, value_name = "HOST:PORT")]
     pub mqtt: Option<String>,
-    /// The AMQP address; if given, a STOMP run deletes its queues through it [default: 127.0.0.1:5672]
+    /// The AMQP address; if given, a STOMP run deletes its queues through it [default: 127.0.0.1:5672, or 5671 with --tls]
     #[arg(long, value_name = "HOST:PORT")]
     pub amqp: Option<String>,
-    /// The STOMP address [default: 127.0.0.1:61613]
+    /// The STOMP address [default: 127.0.0.1:61613, or 61614 with --tls]
     #[arg(long, value_name = "HOST:PORT")]
     pub stomp: Option<String>,
+    /// Connect with TLS
+    #[arg(long)]
+    pub tls: bool,
+    /// The certificate authorities to trust, as PEM [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "tls")]
+    pub ca_file: Option<PathBuf>,
     /// The user to log in as [default: none over MQTT, guest over AMQP and STOMP]
     #[arg(long, value_parser = short_line)]
     pub user: Option<String>,

@@ -3,12 +3,13 @@
 //! It blocks, up to the timeout, while it is set up and torn down. In between, the engine makes it non-blocking.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::plan::Plan;
 use super::protocols::{self, Client, Event, Identity, Request};
+use super::socket::{Connector, Socket};
 use super::workload::Protocol;
 
 /// Small, because most connections only ever get acknowledgements.
@@ -21,11 +22,19 @@ pub struct Dialer<'a> {
     plan: &'a Plan,
     protocol: Protocol,
     addresses: Vec<SocketAddr>,
+    tls: Option<Connector>,
 }
 
 impl<'a> Dialer<'a> {
     pub fn new(plan: &'a Plan, protocol: Protocol) -> Result<Self> {
-        Ok(Self { plan, protocol, addresses: plan.addresses(protocol)? })
+        let address = plan.address(protocol);
+        let addresses = address.to_socket_addrs();
+        let addresses = addresses.with_context(|| format!("bad {protocol} address {address:?}"))?;
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+        let connector =
+            || Connector::new(host.trim_matches(['[', ']']), plan.target.ca_file.as_deref());
+        let tls = plan.target.tls.then(connector).transpose()?;
+        Ok(Self { plan, protocol, addresses: addresses.collect(), tls })
     }
 
     /// Connects and sends the login, without waiting for the reply.
@@ -34,6 +43,10 @@ impl<'a> Dialer<'a> {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(self.plan.timeout))?;
         stream.set_write_timeout(Some(self.plan.timeout))?;
+        let stream = match &self.tls {
+            Some(tls) => tls.connect(stream).context("the TLS handshake failed")?,
+            None => Socket::Plain(stream),
+        };
         let mut connection =
             Connection::new(stream, protocols::client(self.protocol, self.plan, identity));
         connection.send(&connection.client.login())?;
@@ -68,14 +81,14 @@ impl<'a> Dialer<'a> {
 pub enum Input {
     /// It filled the buffer, so more may be waiting.
     Full,
-    /// It took all that was waiting.
+    /// It left room in the buffer.
     Short,
     /// Nothing came: at once on a non-blocking socket, within the timeout on a blocking one.
     None,
     Closed,
 }
 
-pub struct Connection<S = TcpStream> {
+pub struct Connection<S = Socket> {
     pub stream: S,
     pub client: Box<dyn Client>,
     /// Bytes to send. Append to it, then [`flush`](Self::flush).
@@ -132,9 +145,9 @@ impl<S: Read + Write> Connection<S> {
 
     /// Writes as much of the output as the socket takes, and leaves `output` empty if that was all.
     pub fn flush(&mut self) -> Result<()> {
-        while self.written_bytes < self.output.len() {
-            match self.stream.write(&self.output[self.written_bytes..]) {
-                Ok(bytes) => self.written_bytes += bytes,
+        loop {
+            match self.write_all() {
+                Ok(()) => break,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => return Err(error).context("cannot write to the broker"),
@@ -143,6 +156,13 @@ impl<S: Read + Write> Connection<S> {
         self.output.clear();
         self.written_bytes = 0;
         Ok(())
+    }
+
+    fn write_all(&mut self) -> io::Result<()> {
+        while self.written_bytes < self.output.len() {
+            self.written_bytes += self.stream.write(&self.output[self.written_bytes..])?;
+        }
+        self.stream.flush()
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<()> {

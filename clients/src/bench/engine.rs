@@ -83,6 +83,7 @@ impl<'a> Engine<'a> {
         let (shape, poll) = (plan.shape, Poll::new()?);
         for (token, Connection { stream, .. }) in publishers.iter().chain(&subscribers).enumerate()
         {
+            let stream = stream.tcp();
             stream.set_nonblocking(true)?;
             let interest = Interest::READABLE | Interest::WRITABLE;
             poll.registry().register(&mut SourceFd(&stream.as_raw_fd()), Token(token), interest)?;
@@ -146,7 +147,7 @@ impl<'a> Engine<'a> {
         for connection in
             publishers.chain(self.subscribers.into_iter().map(|subscriber| subscriber.connection))
         {
-            connection.stream.set_nonblocking(false)?;
+            connection.stream.tcp().set_nonblocking(false)?;
             connection.close().context("cannot log out")?;
         }
         Ok(report)
@@ -364,7 +365,8 @@ fn exchange(
         ensure!(input != Input::Closed, "the broker closed the connection");
         connection.flush()?;
         // After a short read, new bytes raise a new event. A close that is already waiting does not.
-        if input == Input::None || (input == Input::Short && !readiness.is_read_closed()) {
+        let is_dry = input == Input::Short && connection.stream.is_drained();
+        if input == Input::None || (is_dry && !readiness.is_read_closed()) {
             return Ok(());
         }
     }

@@ -13,6 +13,7 @@ mod plan;
 mod protocols;
 mod report;
 mod sequence;
+mod socket;
 mod topology;
 mod workload;
 

@@ -1,9 +1,8 @@
 //! A workload with the command line's overrides applied and checked.
 
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::args::{Args, MqttVersion, Target};
 use super::workload::{Kind, Protocol, Shape, Workload};
@@ -108,16 +107,14 @@ impl Plan {
         messages / publishers + u64::from(u64::from(publisher) < messages % publishers)
     }
 
-    pub fn addresses(&self, protocol: Protocol) -> Result<Vec<SocketAddr>> {
-        let address = match protocol {
-            Protocol::Mqtt => self.target.mqtt.as_deref().unwrap_or("127.0.0.1:1883"),
-            Protocol::Amqp => self.target.amqp.as_deref().unwrap_or("127.0.0.1:5672"),
-            Protocol::Stomp => self.target.stomp.as_deref().unwrap_or("127.0.0.1:61613"),
+    pub fn address(&self, protocol: Protocol) -> &str {
+        let Target { mqtt, amqp, stomp, tls, .. } = &self.target;
+        let (given, plain, secure) = match protocol {
+            Protocol::Mqtt => (mqtt, "127.0.0.1:1883", "127.0.0.1:8883"),
+            Protocol::Amqp => (amqp, "127.0.0.1:5672", "127.0.0.1:5671"),
+            Protocol::Stomp => (stomp, "127.0.0.1:61613", "127.0.0.1:61614"),
         };
-        Ok(address
-            .to_socket_addrs()
-            .with_context(|| format!("bad {protocol} address {address:?}"))?
-            .collect())
+        given.as_deref().unwrap_or(if *tls { secure } else { plain })
     }
 
     pub fn user(&self) -> &str {
