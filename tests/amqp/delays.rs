@@ -96,3 +96,15 @@ fn other_exchanges_ignore_the_header() {
     client.publish_with("amq.direct", "key", "now", headers(table! { "x-delay" => 86_400_000 }));
     assert_eq!(client.drain("jobs"), ["now"]);
 }
+
+#[test]
+fn a_delayed_message_keeps_all_its_keys_and_comes_once() {
+    let (_broker, mut client) = with_delayed_exchange();
+    client.bind("audit", "later", "audit");
+    let sent = table! { "x-delay" => 33, "CC" => ["jobs.b"], "BCC" => ["audit"] };
+    client.publish_with("later", "jobs.a", "", headers(sent));
+    for queue in ["audit", "jobs"] {
+        let message = client.get(queue);
+        assert_eq!((&*message.key, message.remaining), ("jobs.a", 0));
+    }
+}

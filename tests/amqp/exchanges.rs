@@ -234,8 +234,10 @@ fn cc_and_bcc_add_keys_and_bcc_is_hidden() {
             assert_eq!(message.properties, headers(table! { "CC" => ["cc", "to"], "other" => 1 }));
         }
     }
-    client.publish_with("", "to", "", headers(table! { "CC" => "cc" }));
-    assert_eq!(client.closed().code, 406);
+    for wrong in [value("no array"), value([&*"k".repeat(256)])] {
+        client.publish_with("", "to", "", headers(table! { "CC" => wrong }));
+        assert_eq!(client.closed().code, 406);
+    }
 }
 
 #[test]

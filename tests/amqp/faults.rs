@@ -117,7 +117,8 @@ fn nothing_but_the_handshake_is_served_before_it_ends() {
     for (code, bytes) in [
         (505, method_frame(1, method!(channel::Open))),
         (503, method_frame(0, method!(connection::Open { virtual_host: "/" }))),
-        (503, method_frame(0, method!(connection::StartOk { mechanism: "EXTERNAL" }))),
+        (503, method_frame(0, method!(connection::StartOk { mechanism: "CRAM-MD5" }))),
+        (403, method_frame(0, method!(connection::StartOk { mechanism: "EXTERNAL" }))),
         (502, method_frame(0, method!(connection::StartOk { mechanism: "PLAIN" }))),
         (501, b"\x01\0\0\0\x10\0\0".to_vec()),
     ] {

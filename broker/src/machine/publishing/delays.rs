@@ -7,8 +7,10 @@ use super::Source;
 use crate::keys::{QueueKey, Time, VhostKey};
 use crate::machine::Core;
 use crate::queue::{Arrival, Item, Mark};
-use crate::{QueueDefinition, QueueName};
+use crate::{Envelope, Message, QueueDefinition, QueueName};
 
+/// Joins a waiting message's routing keys into one. It is never part of UTF-8.
+pub(super) const KEY_SEPARATOR: u8 = 0xff;
 /// A queue's time has this many significant bits: few queues, and few hops.
 const HOLD_BITS: u32 = 5;
 /// About 9,000 years, so that it fits a mark.
@@ -40,8 +42,20 @@ impl Core {
         let message = item.message.as_ref().expect("the head of a lane has its message");
         let arrival = Arrival { position: item.position, ..Arrival::new(message, self.now) };
         match (self.queues[key].vhost, item.mark.delay_ms()) {
-            (vhost, 0) => self.forward(vhost, arrival, Source::Delay),
+            (vhost, 0) => self.end_delay(vhost, arrival),
             (vhost, delay_ms) => self.delay(vhost, arrival, item.expiry, delay_ms),
         }
+    }
+
+    fn end_delay(&mut self, vhost: VhostKey, arrival: Arrival<'_>) {
+        let (envelope, body) = arrival.message.parts();
+        let mut keys = envelope.key.split(|&byte| byte == KEY_SEPARATOR);
+        let key = keys.next().unwrap_or_default();
+        let more_keys: Vec<_> = keys.map(|key| String::from_utf8_lossy(key).into()).collect();
+        if more_keys.is_empty() {
+            return self.forward(vhost, arrival, Source::Delay(&[]));
+        }
+        let message = Message::new(&Envelope { key, ..envelope }, body);
+        self.forward(vhost, Arrival::new(&message, self.now), Source::Delay(&more_keys));
     }
 }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::dead_letters::Cycle;
+use super::delays::KEY_SEPARATOR;
 use crate::keys::{ConnectionKey, ExchangeKey, QueueKey, VhostKey};
 use crate::machine::Core;
 use crate::queue::{Mark, Queue};
@@ -13,8 +14,8 @@ use crate::{Envelope, Message, PublishExtras, Qos, Spelling, SubscriptionOptions
 pub(crate) enum Source<'a> {
     Client(ConnectionKey),
     Will,
-    /// Its delay is over.
-    Delay,
+    /// Its delay is over. These are its further keys.
+    Delay(&'a [String]),
     DeadLetter(&'a Cycle),
     /// `$SYS`.
     Broker,
@@ -115,6 +116,7 @@ impl Core {
         envelope.spelling.respell(envelope.key, Spelling::Dots, &mut key);
         let more_keys = match source {
             Source::DeadLetter(cycle) => &cycle.more_keys[..],
+            Source::Delay(more_keys) => more_keys,
             _ => extras.map_or(&[][..], |extras| &extras.more_keys),
         };
         self.route(&mut plan, exchange, &key, more_keys, message, source);
@@ -153,19 +155,18 @@ impl Core {
             if std::mem::replace(&mut exchange.last_walk, walk) == walk {
                 continue;
             }
-            let keys = keys.clone().take(if exchange.matches_keys() { usize::MAX } else { 1 });
-            let is_due = visited == 1 && matches!(source, Source::Delay);
+            let is_due = visited == 1 && matches!(source, Source::Delay(_));
             if exchange.is_delayed
                 && !is_due
                 && let Some(delay_ms) = header_delay(&subject)
             {
                 let exchange = exchange.definition.name.as_bytes();
-                for key in keys {
-                    let held = Envelope { exchange, key, spelling: Spelling::Dots, ..envelope };
-                    plan.delays.push((Message::new(&held, message.body()), delay_ms));
-                }
+                let key = &keys.clone().collect::<Vec<_>>().join(&KEY_SEPARATOR);
+                let held = Envelope { exchange, key, spelling: Spelling::Dots, ..envelope };
+                plan.delays.push((Message::new(&held, message.body()), delay_ms));
                 continue;
             }
+            let keys = keys.clone().take(if exchange.matches_keys() { usize::MAX } else { 1 });
             let guards_system = exchange.is_topic_exchange && !matches!(source, Source::Broker);
             let (bindings, mut is_routed) = (&self.bindings.all, false);
             for key in keys.filter(|key| !(guards_system && is_system_topic(key, Spelling::Dots))) {

@@ -10,6 +10,7 @@ use crate::DIALECT_ID;
 use crate::convert::TOPIC_PREFIX;
 use crate::exception::{Code, Result};
 use crate::reply::Reply;
+use crate::wire::frame::MAX_SHORT_STRING_BYTES;
 use crate::wire::table::{self, Field};
 use crate::wire::{Property, RawProperties, Reader};
 
@@ -158,9 +159,11 @@ impl Request<'_> {
 }
 
 fn routing_key(key: &[u8]) -> Result<&str> {
-    str::from_utf8(key).map_err(|_| {
-        let key = key.escape_ascii();
-        Code::PreconditionFailed.because(format_args!("routing key '{key}' is not UTF-8"))
+    str::from_utf8(key).ok().filter(|key| key.len() <= MAX_SHORT_STRING_BYTES).ok_or_else(|| {
+        Code::PreconditionFailed.because(format_args!(
+            "a routing key must be at most {MAX_SHORT_STRING_BYTES} bytes of UTF-8, unlike '{}'",
+            key[..key.len().min(MAX_SHORT_STRING_BYTES)].escape_ascii()
+        ))
     })
 }
 
