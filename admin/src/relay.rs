@@ -9,8 +9,10 @@ use troika_broker::Peer;
 /// Takes from `peer` what belongs to the go-between, and not to whoever made the request.
 pub(crate) fn discount(peer: &mut Peer, headers: &HeaderMap) {
     peer.relayed |= is_relayed(headers);
-    // A browser shows its owner's certificate whichever page opened the connection.
-    peer.certificate_name.take_if(|_| is_from_another_site(headers));
+    // A proxy shows its own certificate for every client, and a browser its owner's for every page.
+    if headers.keys().any(is_forwarding) || is_from_another_site(headers) {
+        peer.certificate_name = None;
+    }
 }
 
 fn is_from_another_site(headers: &HeaderMap) -> bool {
