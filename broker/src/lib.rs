@@ -16,4 +16,4 @@ mod store;
 
 pub use interface::*;
 pub use message::*;
-pub use service::{Broker, Connection, LocalConnection, StartError};
+pub use service::{Broker, Connection, LocalConnection, SAMPLE_INTERVAL_MS, StartError};

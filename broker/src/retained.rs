@@ -76,6 +76,12 @@ impl Retained {
         self.values.insert(topic_of(&message), Value { message, offset, position, expiry });
     }
 
+    /// In the order of their topics, which are spelled with dots.
+    pub fn starting(&self, start: Bound<&[u8]>) -> impl Iterator<Item = (&[u8], &Value)> + use<'_> {
+        let values = self.values.range::<[u8], _>((start, Bound::Unbounded));
+        values.map(|(topic, value)| (&**topic, value))
+    }
+
     pub fn holds(&self, message: &Message) -> bool {
         self.values.get(&topic_of(message)).is_some_and(|value| value.message == *message)
     }

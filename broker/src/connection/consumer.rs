@@ -38,6 +38,7 @@ pub(crate) struct Consumer {
     pub connection: ConnectionKey,
     pub channel: ChannelKey,
     pub id: ConsumerId,
+    pub tag: Option<Box<str>>,
     pub queue: QueueKey,
     pub role: Role,
     pub prefetch: u32,

@@ -15,11 +15,13 @@ use slotmap::SlotMap;
 pub(crate) use unacked::{Taken, Unacked};
 
 use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey, VhostKey};
+use crate::machine::About;
 use crate::store::Gate;
 use crate::{Answer, ChannelId, Ending, Event, Identity, OnRefusal};
 
 pub(crate) struct Connection {
     pub address: Option<SocketAddr>,
+    pub about: About,
     pub identity: Option<Identity>,
     pub vhost: Option<VhostKey>,
     pub on_refusal: OnRefusal,
@@ -79,6 +81,7 @@ impl Connections {
     pub fn add(&mut self, address: Option<SocketAddr>, ending: Option<Ending>) -> ConnectionKey {
         self.all.insert(Connection {
             address,
+            about: About::default(),
             identity: None,
             vhost: None,
             on_refusal: OnRefusal::Continue,

@@ -72,6 +72,11 @@ pub enum Command {
         queue: Box<QueueName>,
         auto_ack: bool,
     },
+    /// Answers `Peeked`, with at most `count` messages, and leaves them where they are.
+    Peek {
+        queue: Box<QueueName>,
+        count: u32,
+    },
     /// 0 means no limit.
     SetPrefetch(PrefetchScope, u32),
     /// Pauses (`false`) or resumes deliveries on the channel.
@@ -204,6 +209,8 @@ pub struct BindOptions {
 #[derive(Debug)]
 pub struct Consume {
     pub consumer: ConsumerId,
+    /// What its client calls it, for an operator to see.
+    pub tag: Option<Box<str>>,
     pub queue: QueueName,
     pub auto_ack: bool,
     pub exclusive: bool,

@@ -79,6 +79,8 @@ pub enum Answer {
         delivery: Box<Delivery>,
         remaining: u32,
     },
+    /// Each message, and whether it may have been delivered before.
+    Peeked(Vec<(Message, bool)>),
     Empty,
     Session {
         resumed: bool,

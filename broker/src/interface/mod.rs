@@ -5,15 +5,19 @@
 //! each event to the wire as it comes and never thinks about durability.
 
 mod command;
+mod counters;
 mod definitions;
 mod event;
 mod queue_settings;
 mod session;
 mod turn;
+mod views;
 
 pub use command::*;
+pub use counters::*;
 pub use definitions::*;
 pub use event::*;
 pub use queue_settings::*;
 pub use session::*;
 pub use turn::*;
+pub use views::*;

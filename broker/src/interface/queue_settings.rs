@@ -63,6 +63,30 @@ impl QueueSettings {
         settings.checked()
     }
 
+    /// The arguments that [`QueueSettings::from_arguments`] reads as these settings.
+    pub fn to_arguments(&self) -> Table {
+        let count = |count: Option<u64>| count.map(|count| Value::Integer(count as i64));
+        let overflow = self.overflow.map(|overflow| match overflow {
+            Overflow::DropHead => "drop-head".into(),
+            Overflow::RejectPublish => "reject-publish".into(),
+            Overflow::RejectPublishAndDeadLetter => "reject-publish-dlx".into(),
+        });
+        let arguments = [
+            ("x-message-ttl", count(self.message_ttl_ms)),
+            ("x-expires", count(self.expires_ms)),
+            ("x-max-length", count(self.max_length)),
+            ("x-max-length-bytes", count(self.max_length_bytes)),
+            ("x-overflow", overflow),
+            ("x-dead-letter-exchange", self.dead_letter_exchange.as_deref().map(Value::from)),
+            ("x-dead-letter-routing-key", self.dead_letter_key.as_deref().map(Value::from)),
+            ("x-delivery-limit", count(self.delivery_limit)),
+            ("x-max-priority", count((self.max_priority > 0).then_some(self.max_priority.into()))),
+            ("x-single-active-consumer", self.single_active_consumer.then_some(Value::Bool(true))),
+            ("x-queue-type", self.normal_priority.map(|_| "quorum".into())),
+        ];
+        arguments.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+
     /// On failure, says what the value should have been.
     fn set(&mut self, name: &str, value: &Value) -> Result<(), &'static str> {
         let integer = match *value {

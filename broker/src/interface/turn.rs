@@ -28,4 +28,6 @@ pub enum Ending {
     ShuttingDown,
     /// Another connection asked for its session.
     TakenOver,
+    /// An operator closed it.
+    Dismissed,
 }

@@ -104,6 +104,7 @@ impl Core {
             Command::Consume(consume) => self.consume(caller, consume)?,
             Command::Cancel(consumer) => self.cancel(caller, *consumer),
             Command::Get { queue, auto_ack } => return self.get(caller, queue, *auto_ack),
+            Command::Peek { queue, count } => return self.peek(caller, queue, *count),
             Command::SetPrefetch(scope, count) => self.set_prefetch(caller, *scope, *count),
             Command::SetFlow(is_flowing) => {
                 let channel = self.channel(caller);

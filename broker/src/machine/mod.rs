@@ -5,6 +5,8 @@
 mod commands;
 mod connections;
 mod consuming;
+mod inspection;
+mod policies;
 mod publishing;
 mod recovery;
 mod sessions;
@@ -19,11 +21,13 @@ mod users;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+pub(crate) use inspection::{About, Metered};
 pub(crate) use recovery::{Recovered, RecoveryError};
 use slab::Slab;
 use slotmap::SlotMap;
 use troika_config::Settings;
 
+use self::inspection::Inspection;
 use self::publishing::{Plan, Pressure};
 use self::statistics::Statistics;
 use self::timers::Timer;
@@ -75,6 +79,7 @@ pub(crate) struct Core {
     /// Kept for its buffers.
     spare_plan: Option<Box<Plan>>,
     statistics: Statistics,
+    inspection: Inspection,
 }
 
 /// Why a command was not carried out. Nothing has changed.

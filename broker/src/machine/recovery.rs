@@ -83,6 +83,7 @@ impl Core {
             routing_pass: 0,
             spare_plan: None,
             statistics: Default::default(),
+            inspection: Default::default(),
         };
         let mut ids = Ids::default();
         for (key @ Key { table, id }, value) in rows {
@@ -142,6 +143,10 @@ impl Core {
                     .transpose()
                     .map_err(|refusal| refusal.text)?
                     .map(|exchange| self.add_exchange(exchange))
+            }
+            rows::Policy::TABLE => {
+                let row: rows::Policy = decode(value)?;
+                vhost(row.vhost).map(|vhost| self.recover_policy(id, vhost, row)).transpose()?
             }
             rows::Queue::TABLE => {
                 let row: rows::Queue = decode(value)?;
@@ -223,7 +228,7 @@ impl Core {
             let lane = queue.lane_mut(priority);
             lane.recover(summary, look_for_expiry);
             if needs_exact_bytes {
-                lane.body_bytes = 0;
+                (lane.body_bytes, lane.unmeasured) = (0, 0..0);
                 read_lane(index, summary, |item| lane.body_bytes += u64::from(item.body_bytes))?;
             }
             self.mark_dirty(key);

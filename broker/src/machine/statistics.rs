@@ -5,7 +5,9 @@ use super::publishing::Source;
 use super::timers::Timer;
 use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
 use crate::queue::Arrival;
-use crate::{Ending, Envelope, Identity, Message, Qos, Spelling, TOPIC_EXCHANGE};
+use crate::{
+    Counters, Ending, Envelope, Identity, Loss, Message, Qos, Spelling, Step, TOPIC_EXCHANGE,
+};
 
 /// Retained values that each round looks at for expiry.
 const SWEEP_VALUES: usize = 16 << 10;
@@ -16,14 +18,11 @@ pub(super) struct Statistics {
     pub connections: usize,
     most_connections: usize,
     pub memory_bytes: u64,
+    pub memory_limit_bytes: u64,
+    pub free_disk_bytes: u64,
     /// Read from and written to sockets.
-    traffic_bytes: (u64, u64),
-    /// Messages and their bodies' bytes.
-    received: (u64, u64),
-    sent: (u64, u64),
-    /// QoS 0 messages that a slow subscriber lost.
-    pub dropped: u64,
-    lost: u64,
+    pub traffic_bytes: (u64, u64),
+    pub counters: Counters,
 }
 
 impl Statistics {
@@ -34,24 +33,37 @@ impl Statistics {
 
     #[inline]
     pub fn count_received(&mut self, message: &Message) {
-        self.received = (self.received.0 + 1, self.received.1 + message.body().len() as u64);
+        self.counters.steps[Step::Published] += 1;
+        self.counters.published_bytes += message.body().len() as u64;
     }
 
     #[inline]
     pub fn count_sent(&mut self, message: &Message) {
-        self.sent = (self.sent.0 + 1, self.sent.1 + message.body().len() as u64);
+        self.counters.delivered_bytes += message.body().len() as u64;
     }
 
     pub fn count_lost(&mut self, exchange: &str) {
-        self.lost += 1;
-        if self.lost.is_power_of_two() {
-            let so_far = self.lost;
+        self.counters.lose(Loss::NoExchange, 1);
+        let so_far = self.counters.losses[Loss::NoExchange];
+        if so_far.is_power_of_two() {
             tracing::warn!(so_far, "a dead letter or a delayed message is dropped: no {exchange}");
         }
     }
 }
 
 impl Core {
+    #[inline(always)]
+    pub(super) fn count_step(&mut self, key: QueueKey, step: Step) {
+        self.queues[key].steps[step] += 1;
+        self.statistics.counters.steps[step] += 1;
+    }
+
+    #[inline]
+    pub(super) fn count_loss(&mut self, key: QueueKey, loss: Loss, count: u64) {
+        self.queues[key].steps[Step::Dropped] += count;
+        self.statistics.counters.lose(loss, count);
+    }
+
     pub fn set_traffic(&mut self, read_bytes: u64, written_bytes: u64) {
         self.statistics.traffic_bytes = (read_bytes, written_bytes);
     }
@@ -70,6 +82,7 @@ impl Core {
             offline += u64::from(queue.session.is_some() && queue.consumers.is_empty());
         }
         let counts = &self.statistics;
+        let Counters { steps, losses, published_bytes, delivered_bytes, .. } = counts.counters;
         let retained: usize = self.vhosts.values().map(|vhost| vhost.retained.len()).sum();
         let numbers = [
             ("clients/connected", counts.connections as u64),
@@ -78,14 +91,14 @@ impl Core {
             ("clients/maximum", counts.most_connections as u64),
             ("bytes/received", counts.traffic_bytes.0),
             ("bytes/sent", counts.traffic_bytes.1),
-            ("messages/received", counts.received.0),
-            ("messages/sent", counts.sent.0),
+            ("messages/received", steps[Step::Published]),
+            ("messages/sent", steps[Step::Delivered]),
             ("messages/stored", stored),
-            ("publish/messages/received", counts.received.0),
-            ("publish/messages/sent", counts.sent.0),
-            ("publish/messages/dropped", counts.dropped),
-            ("publish/bytes/received", counts.received.1),
-            ("publish/bytes/sent", counts.sent.1),
+            ("publish/messages/received", steps[Step::Published]),
+            ("publish/messages/sent", steps[Step::Delivered]),
+            ("publish/messages/dropped", losses[Loss::SlowSubscriber]),
+            ("publish/bytes/received", published_bytes),
+            ("publish/bytes/sent", delivered_bytes),
             ("store/messages/count", stored),
             ("store/messages/bytes", stored_bytes),
             ("subscriptions/count", self.bindings.all.len() as u64),

@@ -16,6 +16,7 @@ pub(super) enum Timer {
     /// An index into `Core::resting`.
     Rested(usize),
     Statistics,
+    Policies,
 }
 
 impl Core {
@@ -40,6 +41,7 @@ impl Core {
                     self.restore(vec![taken]);
                 }
                 Timer::Statistics => self.publish_statistics(),
+                Timer::Policies => self.continue_review(),
             }
             self.spend(TIMER_WORK);
         }

@@ -139,6 +139,7 @@ impl Core {
 
     #[cold]
     fn refuse(&mut self, key: ConnectionKey, request: &Request, refusal: Refusal) {
+        self.statistics.counters.refusals.count(refusal.kind);
         let is_skipped = refusal.kind == RefusalKind::Skipped;
         if !is_skipped {
             self.stop_after_refusal(key, request.channel);

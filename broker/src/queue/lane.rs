@@ -36,8 +36,10 @@ pub(crate) struct Lane {
     page_entries: usize,
     next_offset: u64,
     stored_end: u64,
-    /// Of the bodies that wait. Until a recovered lane empties it may be too high.
+    /// Of the bodies that wait.
     pub body_bytes: u64,
+    /// Recovered entries that count in `body_bytes` with their envelopes, until they are read.
+    pub unmeasured: Range<u64>,
     delivered_end: u64,
     /// Entries on disk below this may have been delivered.
     redelivered_end: u64,
@@ -69,6 +71,7 @@ impl Lane {
             next_offset: 0,
             stored_end: 0,
             body_bytes: 0,
+            unmeasured: 0..0,
             delivered_end: 0,
             redelivered_end: 0,
             lease_end: 0,
@@ -85,7 +88,7 @@ impl Lane {
     pub fn recover(&mut self, summary: &LaneSummary, look_for_expiry: bool) {
         (self.gap, self.gap_len) = (summary.offsets.clone(), summary.entries);
         self.gap_expiry = if look_for_expiry { 0 } else { NEVER };
-        self.body_bytes = summary.bytes;
+        (self.body_bytes, self.unmeasured) = (summary.bytes, summary.offsets.clone());
         self.stored_end = summary.offsets.end;
         self.next_offset = self.next_offset.max(self.stored_end);
     }
@@ -93,6 +96,10 @@ impl Lane {
     #[inline]
     pub fn len(&self) -> u64 {
         self.items.len() as u64 + self.gap_len
+    }
+
+    pub fn resident_bytes(&self) -> usize {
+        self.resident_bytes
     }
 
     #[inline]
@@ -445,6 +452,11 @@ impl Lane {
             {
                 if item.offset < self.redelivered_end {
                     item.mark.set(Mark::REDELIVERED);
+                }
+                if self.unmeasured.contains(&item.offset) && fetch.purpose == Purpose::Head {
+                    self.body_bytes -=
+                        self.body_bytes.min((entry.body.len - item.body_bytes).into());
+                    self.unmeasured.start = item.offset + 1;
                 }
                 found.push(item);
             }

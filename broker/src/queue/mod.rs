@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use item::{Arrival, Item, Mark};
 pub(crate) use lane::{Lane, Next};
-pub(crate) use policy::Policies;
+pub(crate) use policy::{Policies, Rule};
 pub(crate) use session::{Membership, Pace, Session, VolatileItem};
 use smallvec::SmallVec;
 use troika_storage::LaneId;
@@ -18,7 +18,7 @@ use troika_storage::LaneId;
 use crate::keys::{BindingKey, ConnectionKey, ConsumerKey, Id, NEVER, QueueKey, Time, VhostKey};
 use crate::retained::Scan;
 use crate::store::{Purpose, Store};
-use crate::{Overflow, Qos, QueueName, QueueSettings};
+use crate::{Overflow, PolicyView, Qos, QueueName, QueueSettings, Step, Steps};
 
 /// About what a message takes on disk beside its body.
 const OVERHEAD_BYTES: u64 = 48;
@@ -35,9 +35,12 @@ pub(crate) struct Queue {
     pub declared: Arc<QueueSettings>,
     /// What was declared, with its policy applied.
     pub settings: Arc<QueueSettings>,
+    pub policy: Option<Arc<PolicyView>>,
     /// By priority, up to the highest that it has seen.
     pub lanes: SmallVec<[Lane; 1]>,
     pub unacked: u32,
+    pub unacked_bytes: u64,
+    pub steps: Steps,
     /// In the order in which they came.
     pub consumers: Vec<ConsumerKey>,
     /// Those that may have room, highest priority first, then in turn.
@@ -85,8 +88,11 @@ impl Queue {
             owner: None,
             settings: declared.clone(),
             declared,
+            policy: None,
             lanes: SmallVec::from_buf([Lane::new(lane_id(id, 0), is_durable)]),
             unacked: 0,
+            unacked_bytes: 0,
+            steps: Steps::default(),
             consumers: Vec::new(),
             ready: VecDeque::new(),
             selector_count: 0,
@@ -157,6 +163,7 @@ impl Queue {
 
     #[inline]
     pub fn push(&mut self, arrival: &mut Arrival<'_>, mark: Mark, now: Time, store: &mut Store) {
+        self.steps[Step::Published] += 1;
         let expiry = match self.settings.message_ttl_ms {
             Some(life) => arrival.expiry.min(now.saturating_add(life)),
             None => arrival.expiry,

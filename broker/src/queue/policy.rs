@@ -1,11 +1,14 @@
-//! Policies from the settings file, and how they combine with a queue's own arguments.
+//! Policies, and how they combine with a queue's own arguments.
+
+use std::sync::Arc;
 
 use regex_lite::Regex;
 use troika_config::{Policy, PolicyTarget, PolicyValue};
 
-use crate::{QueueName, QueueSettings, Table, Value};
+use crate::keys::{Id, QueueKey};
+use crate::{PolicyView, QueueName, QueueSettings, Table, Value};
 
-/// The rest shape a queue's storage or its consumers, so they cannot change at a restart.
+/// The rest shape a queue's storage or its consumers, so they cannot change under it.
 const KEYS: [&str; 8] = [
     "message-ttl",
     "expires",
@@ -17,30 +20,59 @@ const KEYS: [&str; 8] = [
     "delivery-limit",
 ];
 
-/// Highest priority first.
-pub(crate) struct Policies(Vec<(Policy, Regex, QueueSettings)>);
+pub(crate) struct Policies {
+    /// Highest priority first. Those that are stored have ids.
+    rules: Vec<(Option<Id>, Rule)>,
+    /// Queues that a change has yet to reach. `None` is all of them.
+    pub unreviewed: Option<Vec<QueueKey>>,
+}
+
+/// A policy that has been checked.
+pub(crate) struct Rule {
+    pub view: Arc<PolicyView>,
+    pattern: Regex,
+    settings: QueueSettings,
+}
 
 impl Policies {
+    /// Those of the settings file.
     pub fn new(policies: &[Policy]) -> Result<Self, String> {
-        let compile = |policy: &Policy| {
-            let pattern = Regex::new(&policy.pattern).map_err(|error| error.to_string())?;
-            Ok((policy.clone(), pattern, settings(policy)?))
-        };
-        let named = |policy: &Policy| {
-            compile(policy).map_err(|cause: String| format!("policy {:?}: {cause}", policy.pattern))
-        };
-        let mut compiled = policies.iter().map(named).collect::<Result<Vec<_>, _>>()?;
-        compiled.sort_by_key(|(policy, ..)| std::cmp::Reverse(policy.priority));
-        Ok(Self(compiled))
+        let mut all = Self { rules: Vec::new(), unreviewed: Some(Vec::new()) };
+        for (number, policy) in (1..).zip(policies) {
+            let name = format!("settings-{number}");
+            let rule = Rule::new(PolicyView { name, policy: policy.clone(), is_stored: false });
+            all.insert(
+                None,
+                rule.map_err(|cause| format!("policy {:?}: {cause}", policy.pattern))?,
+            );
+        }
+        Ok(all)
     }
 
-    /// As in RabbitMQ, the lower of two limits counts, and otherwise the queue's own argument.
-    pub fn apply(
-        &self,
-        vhost: &str,
-        name: &QueueName,
-        own: &QueueSettings,
-    ) -> Option<QueueSettings> {
+    pub fn add(&mut self, id: Id, rule: Rule) {
+        self.insert(Some(id), rule);
+    }
+
+    /// Among equals the older wins, as it will after a restart.
+    fn insert(&mut self, id: Option<Id>, rule: Rule) {
+        let rank = |id, rule: &Rule| (std::cmp::Reverse(rule.view.policy.priority), id);
+        let index = self.rules.partition_point(|(other, its)| rank(*other, its) <= rank(id, &rule));
+        self.rules.insert(index, (id, rule));
+    }
+
+    /// Removes a stored policy, and gives its id.
+    pub fn remove(&mut self, vhost: &str, name: &str) -> Option<Id> {
+        let index = self.views().position(|PolicyView { name: own, policy, is_stored }| {
+            *is_stored && own == name && policy.vhost.as_deref() == Some(vhost)
+        })?;
+        self.rules.remove(index).0
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &PolicyView> {
+        self.rules.iter().map(|(_, rule)| &*rule.view)
+    }
+
+    pub fn find(&self, vhost: &str, name: &QueueName) -> Option<&Rule> {
         let (target, name) = match name {
             QueueName::Public(name) => (PolicyTarget::Queues, name),
             QueueName::Subscription(name) => (PolicyTarget::Subscriptions, name),
@@ -49,18 +81,30 @@ impl Policies {
             }
             QueueName::Delay(_) => return None,
         };
-        let (.., policy) = self.0.iter().find(|(policy, pattern, _)| {
-            [PolicyTarget::All, target].contains(&policy.apply_to)
-                && policy.vhost.as_ref().is_none_or(|only| only == vhost)
+        self.rules.iter().map(|(_, rule)| rule).find(|Rule { view, pattern, .. }| {
+            [PolicyTarget::All, target].contains(&view.policy.apply_to)
+                && view.policy.vhost.as_ref().is_none_or(|only| only == vhost)
                 && pattern.is_match(name)
-        })?;
+        })
+    }
+}
+
+impl Rule {
+    pub fn new(view: PolicyView) -> Result<Self, String> {
+        let pattern = Regex::new(&view.policy.pattern).map_err(|error| error.to_string())?;
+        Ok(Self { pattern, settings: settings(&view.policy)?, view: Arc::new(view) })
+    }
+
+    /// As in RabbitMQ, the lower of two limits counts, and otherwise the queue's own argument.
+    pub fn apply(&self, own: &QueueSettings) -> QueueSettings {
+        let policy = &self.settings;
         let lower = |limit: fn(&QueueSettings) -> Option<u64>| {
             limit(own).into_iter().chain(limit(policy)).min()
         };
         let first = |text: fn(&QueueSettings) -> &Option<String>| {
             text(own).clone().or(text(policy).clone())
         };
-        Some(QueueSettings {
+        QueueSettings {
             message_ttl_ms: lower(|settings| settings.message_ttl_ms),
             expires_ms: lower(|settings| settings.expires_ms),
             max_length: lower(|settings| settings.max_length),
@@ -70,7 +114,7 @@ impl Policies {
             dead_letter_exchange: first(|settings| &settings.dead_letter_exchange),
             dead_letter_key: first(|settings| &settings.dead_letter_key),
             ..own.clone()
-        })
+        }
     }
 }
 

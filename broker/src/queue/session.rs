@@ -8,7 +8,7 @@ use super::Mark;
 use crate::keys::{ConnectionKey, ConsumerKey, Id, QueueKey, Time};
 use crate::routing::Trie;
 use crate::store::{Store, rows};
-use crate::{Message, SubscriptionOptions, SubscriptionTarget};
+use crate::{Departure, Message, SubscriptionOptions, SubscriptionTarget};
 
 /// Live QoS 0 messages that a session may have waiting, and may when memory is over budget.
 const VOLATILE_BYTES: usize = 4 << 20;
@@ -24,6 +24,8 @@ pub(crate) struct Session {
     /// The ids of its subscriptions by filter, built when a message matches several.
     pub subscription_ids: Option<Box<Trie<u32>>>,
     pub volatile: Volatile,
+    /// How its last connection ended.
+    pub departure: Option<Box<Departure>>,
 }
 
 /// A subscription to a queue that the session shares with others.
@@ -68,6 +70,10 @@ impl VolatileItem {
 }
 
 impl Volatile {
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()

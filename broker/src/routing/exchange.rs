@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use super::{Binding, Pattern, Route, Subject, Trie};
 use crate::keys::{BindingKey, Id, VhostKey};
-use crate::{ExchangeDefinition, Refusal, RefusalKind, TOPIC_EXCHANGE, Value};
+use crate::{ExchangeDefinition, Refusal, RefusalKind, Steps, TOPIC_EXCHANGE, Value};
 
 const DELAYED: &str = "x-delayed-message";
 
@@ -24,6 +24,7 @@ pub(crate) struct Exchange {
     pub sources: Vec<BindingKey>,
     /// The routing walk that last visited it, which is how a cycle ends.
     pub last_walk: u64,
+    pub steps: Steps,
 }
 
 enum Router {
@@ -71,6 +72,7 @@ impl Exchange {
             route_count: 0,
             sources: Vec::new(),
             last_walk: 0,
+            steps: Steps::default(),
         })
     }
 

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::memory::Memory;
+use super::sampler::{SAMPLE_INTERVAL_MS, Sampler};
 use super::shared::Shared;
 
 const WATCH_INTERVAL_MS: u64 = 250;
@@ -16,7 +17,7 @@ pub(super) fn wall_ms() -> u64 {
 }
 
 pub(super) fn run(shared: &Shared, mut memory: Memory) {
-    let mut watch_at = 0;
+    let (mut watch_at, mut sample_at, mut sampler) = (0, 0, Sampler::default());
     loop {
         let times = shared.with_state(|state| {
             if state.is_stopping {
@@ -32,6 +33,10 @@ pub(super) fn run(shared: &Shared, mut memory: Memory) {
             Some((now, _)) if now >= watch_at => {
                 watch_at = now + WATCH_INTERVAL_MS;
                 watch(shared, &mut memory);
+                if now >= sample_at {
+                    sample_at = now + SAMPLE_INTERVAL_MS;
+                    sampler.sample(shared);
+                }
             }
             Some((now, until)) if until <= now => thread::yield_now(),
             Some((now, until)) => thread::park_timeout(Duration::from_millis(until - now)),

@@ -1,5 +1,6 @@
 //! A connection's place in the core, for the socket driver and for clients within the process.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::net::SocketAddr;
@@ -8,7 +9,7 @@ use std::task::{Poll, Waker};
 
 use super::Broker;
 use crate::keys::ConnectionKey;
-use crate::{Client, Event, Request, Turn};
+use crate::{Client, Event, Parting, Request, Turn};
 
 /// Dropping it closes it.
 pub struct Connection {
@@ -48,6 +49,21 @@ impl Connection {
             }
             turn
         })
+    }
+
+    /// Its client has logged in, and may have given a name.
+    pub fn introduce(&self, protocol: &'static str, name: Option<&str>) {
+        self.broker.0.shared.with(|core| core.introduce(self.key, protocol, name));
+    }
+
+    /// Keeps, for the operator, how it ended. `client` is a protocol and a name, as above.
+    pub fn note_departure(
+        &self,
+        client: (&'static str, Option<&str>),
+        parting: Parting,
+        reason: Cow<'static, str>,
+    ) {
+        self.broker.0.shared.with(|core| core.note_departure(self.key, client, parting, reason));
     }
 
     pub fn count_traffic(&self, read_bytes: usize, written_bytes: usize) {

@@ -31,8 +31,13 @@ pub(super) fn run(shared: &Shared, mut journal: Journal, jobs: &Jobs) {
             jobs.send(Job::Fetch(fetches));
         }
         if is_awaited || is_last || sync_by.is_some_and(|time| time <= Instant::now()) {
+            let start = Instant::now();
             jobs.send(Job::Synced(or_exit(journal.sync())));
-            shared.with(|core| core.synced(gate));
+            let time = start.elapsed();
+            shared.with(|core| {
+                core.counters().syncs.add(time);
+                core.synced(gate);
+            });
             sync_by = None;
         }
         if is_last {

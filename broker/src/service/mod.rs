@@ -6,9 +6,11 @@
 mod clock;
 mod connection;
 mod index;
+mod inspection;
 mod journal;
 mod login;
 mod memory;
+mod sampler;
 mod shared;
 
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use std::thread::{self, JoinHandle};
 
 pub use connection::{Connection, LocalConnection};
 use parking_lot::Mutex;
+pub use sampler::SAMPLE_INTERVAL_MS;
 use tokio::sync::{Semaphore, oneshot};
 use troika_config::Settings;
 use troika_storage::{Directory, Disk, Opened, Options};
@@ -70,7 +73,7 @@ impl Broker {
         let disk: Arc<dyn Disk> = Arc::new(Directory::open(&settings.data_dir)?);
         let Opened { pending, journal, mut index, rows, lanes } =
             troika_storage::open(disk.clone(), Options::default())?;
-        let memory = Memory::new(settings.limits.memory_bytes)?;
+        let mut memory = Memory::new(settings.limits.memory_bytes)?;
         let budget_bytes = MAX_BUDGET_BYTES.min(memory.limit_bytes / LIMIT_PER_BUDGET) as usize;
         let (settings, recovered) =
             (Arc::new(settings), Recovered { pending, rows, lanes, index: &mut index });
@@ -85,6 +88,8 @@ impl Broker {
 
         let shared = Arc::new(Shared::new(core, disk));
         shared.measure_disk();
+        let used_bytes = memory.used_bytes();
+        shared.with(|core| core.set_memory(used_bytes, memory.limit_bytes));
         let spawn = |name: &str, run: Box<dyn FnOnce(&Shared) + Send>| {
             let shared = shared.clone();
             thread::Builder::new().name(name.into()).spawn(move || run(&shared))

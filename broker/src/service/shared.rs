@@ -11,6 +11,7 @@ use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 use troika_storage::Disk;
 
+use super::sampler::Samples;
 use crate::keys::{ConnectionKey, Time};
 use crate::machine::Core;
 use crate::store::Demand;
@@ -22,6 +23,7 @@ pub(super) struct Shared {
     disk: Arc<dyn Disk>,
     /// Bytes read from and written to sockets.
     pub traffic: [AtomicU64; 2],
+    pub samples: Mutex<Samples>,
 }
 
 pub(super) struct State {
@@ -56,7 +58,13 @@ impl Shared {
             clock: None,
             is_stopping: false,
         };
-        Self { state: Mutex::new(state), epoch, disk, traffic: Default::default() }
+        Self {
+            state: Mutex::new(state),
+            epoch,
+            disk,
+            traffic: Default::default(),
+            samples: Mutex::default(),
+        }
     }
 
     pub fn with<R>(&self, call: impl FnOnce(&mut Core) -> R) -> R {

@@ -2,9 +2,12 @@
 //! recovery reads the tables in order, so a row refers only to earlier tables.
 
 use minicbor::{Decode, Encode};
+use troika_config::{PolicyTarget, PolicyValue};
 
 use crate::keys::{Id, Time};
-use crate::{QueueName, QueueSettings, Spelling, SubscriptionOptions, SubscriptionTarget, Table};
+use crate::{
+    QueueName, QueueSettings, Spelling, SubscriptionOptions, SubscriptionTarget, Table, Value,
+};
 
 pub(crate) trait Row: Encode<()> + for<'a> Decode<'a, ()> {
     const TABLE: u8;
@@ -24,6 +27,7 @@ tables! {
     10 => Vhost,
     20 => User,
     30 => Exchange,
+    35 => Policy,
     40 => Queue,
     41 => Lease,
     50 => Binding,
@@ -71,6 +75,59 @@ pub(crate) struct Exchange {
     #[n(3)] pub auto_delete: bool,
     #[n(4)] pub internal: bool,
     #[n(5)] pub arguments: Table,
+}
+
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Policy {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub name: String,
+    #[n(2)] pattern: String,
+    /// An index into `TARGETS`.
+    #[n(3)] target: usize,
+    #[n(4)] priority: i32,
+    #[n(5)] definition: Table,
+}
+
+impl Policy {
+    const TARGETS: [PolicyTarget; 4] = [
+        PolicyTarget::All,
+        PolicyTarget::Queues,
+        PolicyTarget::Sessions,
+        PolicyTarget::Subscriptions,
+    ];
+
+    pub fn new(vhost: Id, name: &str, policy: &troika_config::Policy) -> Self {
+        let target = Self::TARGETS.iter().position(|&target| target == policy.apply_to);
+        let definition = policy.definition.iter().map(|(key, value)| match value {
+            PolicyValue::Number(number) => (key.clone(), Value::Integer(*number)),
+            PolicyValue::Text(text) => (key.clone(), Value::Text(text.clone())),
+        });
+        Self {
+            vhost,
+            name: name.into(),
+            pattern: policy.pattern.clone(),
+            target: target.expect("every target is listed"),
+            priority: policy.priority,
+            definition: definition.collect(),
+        }
+    }
+
+    /// `None` if it has a target or a value that this version does not know.
+    pub fn to_policy(&self, vhost: &str) -> Option<troika_config::Policy> {
+        let definition = self.definition.iter().map(|(key, value)| match value {
+            Value::Integer(number) => Some((key.clone(), PolicyValue::Number(*number))),
+            Value::Text(text) => Some((key.clone(), PolicyValue::Text(text.clone()))),
+            _ => None,
+        });
+        Some(troika_config::Policy {
+            pattern: self.pattern.clone(),
+            vhost: Some(vhost.into()),
+            apply_to: *Self::TARGETS.get(self.target)?,
+            priority: self.priority,
+            definition: definition.collect::<Option<_>>()?,
+        })
+    }
 }
 
 #[derive(Encode, Decode)]

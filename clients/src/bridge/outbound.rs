@@ -86,6 +86,7 @@ impl<'a> Outbound<'a> {
         self.local.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, window.into()));
         self.local.tell(Command::Consume(Box::new(Consume {
             consumer: 0,
+            tag: None,
             queue: queue(self.bridge),
             auto_ack: false,
             exclusive: true,

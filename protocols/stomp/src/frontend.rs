@@ -70,6 +70,7 @@ impl Frontend for Stomp {
     fn farewell(&mut self, reason: Farewell, link: &mut Link) {
         let fault = match reason {
             Farewell::ShuttingDown => fault!("the broker is shutting down"),
+            Farewell::Dismissed => fault!("an operator closed the connection"),
             Farewell::TakenOver => fault!("another connection took this one's place"),
             Farewell::Silent => fault!(
                 "nothing came for two heart-beat intervals. Send a line feed in each, or promise \

@@ -48,6 +48,8 @@ pub enum Farewell {
     ShuttingDown,
     /// Another connection asked for its session.
     TakenOver,
+    /// An operator closed it.
+    Dismissed,
     /// The client was silent for longer than [`Link::set_heartbeats`] allows.
     Silent,
     LoginTimedOut,

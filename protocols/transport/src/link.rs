@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use troika_broker::{
-    Broker, ChannelId, Command, Credentials, Identity, Message, Peer, Properties, Request,
+    Broker, ChannelId, Command, Credentials, Identity, Message, Parting, Peer, Properties, Request,
 };
 use troika_config::Settings;
 
@@ -16,7 +16,9 @@ pub struct Link<Reply> {
     pub(crate) broker: Broker,
     pub(crate) peer: Peer,
     protocol: &'static str,
-    client_name: Option<Box<str>>,
+    pub(crate) client_name: Option<Box<str>>,
+    /// Why it is closing, unless its client said goodbye.
+    pub(crate) parting: Option<(Parting, Option<Box<str>>)>,
     pub(crate) requests: VecDeque<Request>,
     pub(crate) replies: VecDeque<Reply>,
     pub(crate) output: Output,
@@ -34,6 +36,7 @@ impl<Reply> Link<Reply> {
             peer,
             protocol,
             client_name: None,
+            parting: None,
             requests: VecDeque::new(),
             replies: VecDeque::new(),
             output: Output::default(),
@@ -121,6 +124,14 @@ impl<Reply> Link<Reply> {
     pub fn warn(&self, cause: impl Display) {
         let (protocol, client) = (self.protocol, self.client_name.as_deref());
         tracing::warn!(protocol, peer = %self.peer.address, client, "{cause}");
+    }
+
+    /// Like [`Link::warn`], for what ends the connection. An operator can look the cause up.
+    pub fn blame(&mut self, cause: impl Display) {
+        self.warn(&cause);
+        if self.parting.as_ref().is_none_or(|(parting, _)| *parting == Parting::Lost) {
+            self.parting = Some((Parting::Fault, Some(cause.to_string().into())));
+        }
     }
 
     /// Counts a message that this protocol cannot express as it is.

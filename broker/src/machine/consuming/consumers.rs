@@ -22,6 +22,7 @@ impl Core {
         let role = if consume.auto_ack { Role::AutoAck } else { Role::Ack };
         self.add_consumer(Consumer {
             id: consume.consumer,
+            tag: consume.tag.clone(),
             priority: consume.priority,
             is_exclusive: consume.exclusive,
             selection: selector
@@ -58,6 +59,7 @@ impl Core {
                 .consumers
                 .last_key_value()
                 .map_or(0, |(id, _)| id.wrapping_add(1)),
+            tag: None,
             queue,
             role,
             prefetch: self.channels[channel].consumer_prefetch,

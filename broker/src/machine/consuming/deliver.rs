@@ -6,9 +6,9 @@ use super::dispatch::Place;
 use crate::connection::{Consumer, Role, Taken};
 use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, NEVER, QueueKey, Time};
 use crate::machine::Core;
-use crate::queue::Mark;
+use crate::queue::{Mark, Queue};
 use crate::store::{Gate, NO_GATE};
-use crate::{Delivery, Event, Message, Notice, Qos};
+use crate::{Delivery, Event, Message, Notice, Qos, Step};
 
 /// What a delivery costs against a connection's credit, beside its message.
 const DELIVERY_BYTES: usize = size_of::<Event>();
@@ -57,6 +57,12 @@ impl Core {
         let message = item.message.take().expect("a place is that of a message at hand");
         let mut delivery = self.new_delivery(key, message, item.mark, item.expiry);
         let (queue, channel) = (&mut self.queues[key], &mut self.channels[channel_key]);
+        let mut count = |queue: &mut Queue, step: Step, is_taken: bool| {
+            queue.steps[step] += u64::from(is_taken);
+            self.statistics.counters.steps[step] += u64::from(is_taken);
+        };
+        count(queue, Step::Delivered, true);
+        count(queue, Step::Redelivered, delivery.redelivered);
         channel.last_tag += 1;
         (delivery.channel, delivery.tag) = (channel.id, channel.last_tag);
         if queue.settings.delivery_limit.is_some() {
@@ -90,8 +96,10 @@ impl Core {
             }
             self.store.resident_bytes += item.resident_bytes();
             queue.unacked += 1;
+            queue.unacked_bytes += u64::from(item.body_bytes);
             if let Some(consumer) = self.consumers.get_mut(consumer) {
                 consumer.unacked += 1;
+                count(queue, Step::Entrusted, true);
             }
             channel.unacked.push(delivery.tag, Taken { queue: key, priority, consumer, item });
         }

@@ -6,7 +6,7 @@ use crate::machine::Core;
 use crate::machine::publishing::Death;
 use crate::machine::timers::Timer;
 use crate::queue::Mark;
-use crate::{ChannelId, Outcome, Refusal, RefusalKind, Settle};
+use crate::{ChannelId, Outcome, Refusal, RefusalKind, Settle, Step};
 
 /// A message that a consumer gave back this often rests before each further try, for a
 /// millisecond more each time, so that it cannot spin the broker.
@@ -75,9 +75,11 @@ impl Core {
         }
         match death {
             Some(death) => self.discard(taken.queue, taken.priority, &taken.item, death),
-            None => self.queues[taken.queue]
-                .lane_mut(taken.priority)
-                .finish(&taken.item, &mut self.store),
+            None => {
+                self.count_step(taken.queue, Step::Acknowledged);
+                let lane = self.queues[taken.queue].lane_mut(taken.priority);
+                lane.finish(&taken.item, &mut self.store);
+            }
         }
     }
 
@@ -90,6 +92,7 @@ impl Core {
         }
         let Some(queue) = self.queues.get_mut(taken.queue) else { return false };
         queue.unacked -= 1;
+        queue.unacked_bytes -= u64::from(taken.item.body_bytes);
         if queue.is_idle() {
             self.mark_dirty(taken.queue);
         }
@@ -145,6 +148,7 @@ impl Core {
     pub fn restore(&mut self, mut returned: Vec<Taken>) {
         self.spend(returned.len());
         returned.retain(|taken| self.release_credit(taken));
+        self.statistics.counters.requeued += returned.len() as u64;
         returned.sort_by_key(|taken| (taken.queue, taken.priority));
         while let Some(&Taken { queue: key, priority, .. }) = returned.last() {
             let start =

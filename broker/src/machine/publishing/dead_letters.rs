@@ -5,7 +5,7 @@ use super::Source;
 use crate::keys::QueueKey;
 use crate::machine::Core;
 use crate::queue::{Arrival, Item};
-use crate::{Envelope, Message, QueueName, Spelling, Table, Value};
+use crate::{Envelope, Loss, Message, QueueName, Spelling, Table, Value};
 
 /// Writing a dead letter costs about as much as this many entries.
 const DEAD_LETTER_WORK: usize = 32;
@@ -19,6 +19,15 @@ pub(crate) enum Death {
 }
 
 impl Death {
+    fn loss(self) -> Loss {
+        match self {
+            Self::Rejected => Loss::Rejected,
+            Self::Expired => Loss::Expired,
+            Self::Overflow => Loss::Overflow,
+            Self::DeliveryLimit => Loss::DeliveryLimit,
+        }
+    }
+
     fn reason(self) -> &'static str {
         match self {
             Self::Rejected => "rejected",
@@ -55,7 +64,7 @@ impl Core {
         match (&self.queues[key].name, &item.message) {
             (QueueName::Delay(_), _) => self.end_hold(key, item),
             (_, Some(message)) => self.dead_letter(key, message, death),
-            (_, None) => {}
+            (_, None) => self.count_loss(key, death.loss(), 1),
         }
         self.queues[key].lane_mut(priority).finish(item, &mut self.store);
         self.spend(1);
@@ -64,7 +73,10 @@ impl Core {
     pub(super) fn dead_letter(&mut self, key: QueueKey, message: &Message, death: Death) {
         let queue = &self.queues[key];
         let (vhost, settings) = (queue.vhost, queue.settings.clone());
-        let Some(exchange) = &settings.dead_letter_exchange else { return };
+        let Some(exchange) = &settings.dead_letter_exchange else {
+            return self.count_loss(key, death.loss(), 1);
+        };
+        self.statistics.counters.dead_lettered += 1;
         let (envelope, body) = message.parts();
         let mut properties = self.dialects.properties_with_original(message);
         let headers = &mut properties.headers;

@@ -4,6 +4,7 @@ mod dead_letters;
 mod delays;
 mod plan;
 mod pressure;
+mod preview;
 mod transactions;
 
 pub(super) use dead_letters::Death;
@@ -16,8 +17,8 @@ use crate::keys::{ExchangeKey, QueueKey, VhostKey};
 use crate::queue::Arrival;
 use crate::store::NO_GATE;
 use crate::{
-    Answer, Declaration, Event, IfUnroutable, Message, Notice, OnRefusal, Overflow, Publish,
-    QueueDefinition, QueueName, Refusal, RefusalKind, TOPIC_EXCHANGE,
+    Answer, Declaration, Event, IfUnroutable, Loss, Message, Notice, OnRefusal, Overflow, Publish,
+    QueueDefinition, QueueName, Refusal, RefusalKind, Step, TOPIC_EXCHANGE,
 };
 
 /// How the names that front-ends make up for reply queues start.
@@ -124,11 +125,18 @@ impl Core {
         if let Some(packet_id) = publish.packet_id {
             // Its client will send it again, and no queue may then have it twice.
             if !full.is_empty() {
+                self.statistics.counters.refusals.count(RefusalKind::LimitExceeded);
                 return (Answer::Rejected, false);
             }
             is_durable = self.note_received(caller.connection, packet_id);
         }
         self.statistics.count_received(message);
+        let steps = match plan.exchange {
+            Some(key) => &mut self.exchanges[key].steps,
+            None => &mut self.vhosts[plan.vhost].default_exchange_steps,
+        };
+        steps[Step::Published] += 1;
+        steps[Step::Delivered] += u64::from(is_routed);
         is_durable |= self.enqueue(plan, Arrival::new(message, self.now));
         if !full.is_empty() {
             self.reject(full, message);
@@ -138,6 +146,9 @@ impl Core {
             let notice = Notice::Returned { channel: caller.channel, message: message.clone() };
             self.connections[caller.connection].unpaced_bytes += message.size_bytes();
             self.connections.send(caller.connection, NO_GATE, Event::Notice(notice), 0);
+            self.statistics.counters.returned += 1;
+        } else if !is_routed && !plan.is_retained {
+            self.statistics.counters.lose(Loss::Unroutable, 1);
         }
         (if is_routed { Answer::Done } else { Answer::Unrouted }, is_durable)
     }
@@ -153,8 +164,10 @@ impl Core {
                 .count_lost(&self.locate_exchange(vhost, &String::from_utf8_lossy(name)));
         }
         let mut plan = self.plan(vhost, exchange, message, None, source);
+        let is_kept = !plan.hits.is_empty() || !plan.delays.is_empty() || plan.is_retained;
         let full = self.take_full_queues(&mut plan, message);
         if !arrival.is_transient {
+            self.statistics.counters.lose(Loss::Unroutable, u64::from(!is_kept));
             plan.mark_as_moved();
         }
         self.enqueue(&plan, arrival);
@@ -188,6 +201,8 @@ impl Core {
         for key in full {
             if self.queues[key].settings.overflow == Some(Overflow::RejectPublishAndDeadLetter) {
                 self.dead_letter(key, message, Death::Overflow);
+            } else {
+                self.count_loss(key, Loss::QueueFull, 1);
             }
         }
     }
@@ -210,6 +225,12 @@ impl Core {
             }
         }
         self.spend(plan.hits.len());
+        if !self.inspection.watches.is_empty()
+            && plan.exchange == Some(self.vhosts[plan.vhost].topic_exchange)
+            && plan.delays.is_empty()
+        {
+            self.note_live(plan.vhost, &plan.key, arrival.message);
+        }
         if plan.is_retained {
             self.vhosts[plan.vhost].retained.set(&mut arrival, &mut self.store);
         }

@@ -24,6 +24,8 @@ pub(crate) enum Source<'a> {
 #[derive(Default)]
 pub(crate) struct Plan {
     pub vhost: VhostKey,
+    /// Where it started. `None` is the default exchange.
+    pub exchange: Option<ExchangeKey>,
     pub hits: Vec<Hit>,
     /// Messages to route again after so many milliseconds.
     pub delays: Vec<(Message, u64)>,
@@ -31,7 +33,8 @@ pub(crate) struct Plan {
     /// One of the queues rejects publishes when it is full.
     pub may_be_rejected: bool,
     pass: u64,
-    key: Vec<u8>,
+    /// Spelled with dots.
+    pub key: Vec<u8>,
 }
 
 pub(crate) struct Hit {
@@ -100,7 +103,7 @@ impl Core {
     ) -> Box<Plan> {
         let mut plan = self.spare_plan.take().unwrap_or_default();
         self.routing_pass += 1;
-        (plan.vhost, plan.pass) = (vhost, self.routing_pass);
+        (plan.vhost, plan.exchange, plan.pass) = (vhost, exchange, self.routing_pass);
         (plan.is_retained, plan.may_be_rejected) = (false, false);
         plan.hits.clear();
         plan.delays.clear();

@@ -79,6 +79,7 @@ impl Core {
             _ => {}
         }
         self.pressure.headroom_bytes = headroom_bytes;
+        self.statistics.free_disk_bytes = free_bytes;
         self.connections.wake_all(&mut self.pressure.held);
     }
 
@@ -100,6 +101,7 @@ impl Core {
         }
         (self.pressure.is_short_of_memory, self.store.is_short_of_memory) = (is_short, is_short);
         self.statistics.memory_bytes = used_bytes;
+        self.statistics.memory_limit_bytes = limit_bytes;
     }
 
     pub fn set_index_behind(&mut self, is_behind: bool) {

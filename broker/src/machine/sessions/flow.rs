@@ -5,7 +5,9 @@ use crate::keys::{ConnectionKey, ConsumerKey, QueueKey};
 use crate::machine::Core;
 use crate::queue::{Arrival, Mark, Pace, VolatileItem};
 use crate::store::rows;
-use crate::{Answer, Event, Notice, Progress, Qos, QueueName, Refusal, SubscriptionOptions};
+use crate::{
+    Answer, Event, Loss, Notice, Progress, Qos, QueueName, Refusal, Step, SubscriptionOptions,
+};
 
 /// How long a slow subscriber may hold its publishers back before it loses messages instead.
 const HOLD_MS: u64 = 500;
@@ -25,6 +27,8 @@ impl Core {
                 self.work -= 1;
                 if item.expiry >= self.now {
                     self.send_volatile(connection, key, item);
+                } else {
+                    self.count_loss(key, Loss::Expired, 1);
                 }
             } else if !queue.lane_front(key, 0, &mut self.store) {
                 return;
@@ -97,9 +101,10 @@ impl Core {
     /// is offline.
     #[inline(always)]
     pub fn deliver_volatile(&mut self, key: QueueKey, arrival: &Arrival<'_>, mark: Mark) {
-        let queue = &self.queues[key];
+        let queue = &mut self.queues[key];
+        queue.steps[Step::Published] += 1;
         let Some(connection) = queue.session.as_ref().and_then(|session| session.connection) else {
-            return;
+            return self.count_loss(key, Loss::OfflineSubscriber, 1);
         };
         let (message, expiry, after) =
             (arrival.message.clone(), arrival.expiry, queue.lanes[0].next_offset());
@@ -114,6 +119,7 @@ impl Core {
 
     #[inline(always)]
     fn send_volatile(&mut self, connection: ConnectionKey, key: QueueKey, item: VolatileItem) {
+        self.count_step(key, Step::Delivered);
         let gate = self.delivery_gate(&item.message, false);
         let delivery = self.new_delivery(key, item.message, item.mark, item.expiry);
         self.send_delivery(connection, gate, delivery);
@@ -125,10 +131,12 @@ impl Core {
         if volatile.pace == Pace::KeepingUp && volatile.is_full(&self.store) {
             volatile.pace = Pace::Holding(self.now + HOLD_MS);
         }
+        let mut dropped = 0;
         while volatile.pace == Pace::Dropping && volatile.is_full(&self.store) {
             volatile.pop(u64::MAX, &mut self.store);
-            self.statistics.dropped += 1;
+            dropped += 1;
         }
+        self.count_loss(key, Loss::SlowSubscriber, dropped);
         self.mark_dirty(key);
     }
 
@@ -137,7 +145,8 @@ impl Core {
             && matches!(session.volatile.pace, Pace::Holding(until) if until <= self.now)
         {
             session.volatile.pace = Pace::Dropping;
-            let (session, so_far) = (self.locate_queue(key), self.statistics.dropped);
+            let session = self.locate_queue(key);
+            let so_far = self.statistics.counters.losses[Loss::SlowSubscriber];
             tracing::warn!(
                 so_far,
                 "{session} reads too slowly, and loses its oldest QoS 0 messages"

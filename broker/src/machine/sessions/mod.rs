@@ -16,7 +16,7 @@ use crate::keys::{ChannelKey, ConnectionKey, Id, NEVER, QueueKey, Time};
 use crate::queue::Session;
 use crate::store::rows;
 use crate::{
-    Answer, Attach, Ending, NEVER_EXPIRES, QueueDefinition, QueueName, Refusal, RefusalKind,
+    Answer, Attach, Ending, Loss, NEVER_EXPIRES, QueueDefinition, QueueName, Refusal, RefusalKind,
 };
 
 impl Core {
@@ -113,7 +113,10 @@ impl Core {
         let key = attachment.queue;
         let session = self.queues[key].session_mut();
         session.connection = None;
+        let unsent = session.volatile.len() as u64;
         session.volatile.clear(&mut self.store);
+        self.count_loss(key, Loss::OfflineSubscriber, unsent);
+        self.connections[connection].about.session = Some(key);
         self.remove_channel(attachment.shared_channel);
         self.remove_channel(attachment.own_channel);
         self.start_expiry(key);

@@ -39,7 +39,11 @@ impl Core {
             }
             target => self.add_membership(caller, key, target, subscription.options),
         };
-        Ok(Answer::Subscribed(subscriptions.iter().map(subscribe).collect()))
+        let outcomes: Vec<_> = subscriptions.iter().map(subscribe).collect();
+        for refusal in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+            self.statistics.counters.refusals.count(refusal.kind);
+        }
+        Ok(Answer::Subscribed(outcomes))
     }
 
     pub fn unsubscribe(

@@ -159,6 +159,7 @@ impl Actor for Worker {
         link.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, prefetch));
         let consume = Consume {
             consumer: 0,
+            tag: None,
             queue,
             auto_ack: false,
             exclusive: false,

@@ -15,7 +15,9 @@ use crate::keys::{ExchangeKey, Id, QueueKey, VhostKey};
 use crate::queue::lane_id;
 use crate::retained::Retained;
 use crate::routing::Exchange;
-use crate::{ExchangeDefinition, QueueName, Refusal, RefusalKind, Spelling, TOPIC_EXCHANGE, Table};
+use crate::{
+    ExchangeDefinition, QueueName, Refusal, RefusalKind, Spelling, Steps, TOPIC_EXCHANGE, Table,
+};
 
 /// Names that start so belong to the broker.
 const RESERVED_PREFIX: &str = "amq.";
@@ -33,6 +35,7 @@ pub(super) struct Vhost {
     pub name: String,
     pub exchanges: HashMap<Box<[u8]>, ExchangeKey>,
     pub topic_exchange: ExchangeKey,
+    pub default_exchange_steps: Steps,
     /// By bytes, as the default exchange looks them up.
     pub public_queues: HashMap<Box<[u8]>, QueueKey>,
     private_queues: HashMap<QueueName, QueueKey>,
@@ -75,6 +78,7 @@ impl Core {
             name,
             exchanges: HashMap::default(),
             topic_exchange: ExchangeKey::default(),
+            default_exchange_steps: Steps::default(),
             public_queues: HashMap::default(),
             private_queues: HashMap::default(),
             retained: Retained::new(lane_id(id, 0)),

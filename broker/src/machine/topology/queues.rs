@@ -10,7 +10,7 @@ use crate::machine::timers::Timer;
 use crate::machine::{Core, Failure};
 use crate::queue::Queue;
 use crate::store::rows;
-use crate::{Answer, Declaration, QueueDefinition, QueueName, Refusal, RefusalKind};
+use crate::{Answer, Declaration, Loss, QueueDefinition, QueueName, Refusal, RefusalKind};
 
 /// The longest name that every protocol can express.
 const NAME_BYTES: usize = 255;
@@ -111,12 +111,9 @@ impl Core {
         let declared = if is_plain { self.plain_settings.clone() } else { Arc::new(row.settings) };
         let mut queue = Queue::new(id, vhost, row.name, is_durable, declared);
         queue.auto_delete = row.auto_delete;
-        let vhost = &mut self.vhosts[vhost];
-        if let Some(settings) = self.policies.apply(&vhost.name, &queue.name, &queue.declared) {
-            queue.settings = Arc::new(settings);
-        }
         let key = self.queues.insert(queue);
-        vhost.insert_queue(&self.queues[key].name, key);
+        self.vhosts[vhost].insert_queue(&self.queues[key].name, key);
+        self.apply_policy(key);
         self.note_use(key);
         key
     }
@@ -145,6 +142,7 @@ impl Core {
         let queue = &mut self.queues[key];
         let count = queue.count();
         queue.lanes.iter_mut().for_each(|lane| lane.purge(&mut self.store));
+        self.count_loss(key, Loss::Purged, count.into());
         Ok(Answer::Count(count))
     }
 
@@ -184,6 +182,7 @@ impl Core {
         }
 
         let mut queue = self.queues.remove(key).expect("just seen");
+        self.statistics.counters.lose(Loss::QueueDeleted, queue.len() + u64::from(queue.unacked));
         self.vhosts[queue.vhost].remove_queue(&queue.name);
         self.timers.remove(&(queue.timer, Timer::Queue(key)));
         self.connections.wake_all(&mut queue.waiters);

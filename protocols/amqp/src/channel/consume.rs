@@ -95,8 +95,9 @@ impl Request<'_> {
             }
             _ => self.queue_name(queue)?,
         };
+        let (tag, auto_ack) = (Some(consumer_tag.as_str().into()), no_ack);
         let consume =
-            Consume { consumer, queue, auto_ack: no_ack, exclusive, priority, selector: None };
+            Consume { consumer, tag, queue, auto_ack, exclusive, priority, selector: None };
         let ok = reply(Method::ConsumeOk(basic::ConsumeOk { consumer_tag }));
         self.ask_unless(nowait, Command::Consume(Box::new(consume)), ok);
         Ok(())

@@ -51,7 +51,7 @@ impl Amqp {
     pub(super) fn greet(&mut self, input: &[u8], link: &mut Link) -> usize {
         let header = &input[..input.len().min(PROTOCOL_HEADER.len())];
         if !PROTOCOL_HEADER.starts_with(header) && !OLD_PROTOCOL_HEADER.starts_with(header) {
-            link.warn(format_args!("expected AMQP 0-9-1, got \"{}\"", header.escape_ascii()));
+            link.blame(format_args!("expected AMQP 0-9-1, got \"{}\"", header.escape_ascii()));
             link.output().extend_from_slice(PROTOCOL_HEADER);
             link.close();
         } else if header.len() < PROTOCOL_HEADER.len() {

@@ -146,8 +146,12 @@ impl Frontend for Amqp {
 
     fn farewell(&mut self, reason: Farewell, link: &mut Link) {
         // Like RabbitMQ, only hang up on a silent client: it then knows to reconnect.
-        if reason == Farewell::ShuttingDown && self.expecting != Expecting::ProtocolHeader {
-            let cause = "broker forced connection closure with reason 'shutdown'";
+        let cause = match reason {
+            Farewell::ShuttingDown => "broker forced connection closure with reason 'shutdown'",
+            Farewell::Dismissed => "an operator closed the connection",
+            _ => return,
+        };
+        if self.expecting != Expecting::ProtocolHeader {
             self.write_close(MethodId::NONE, &Code::ConnectionForced.because(cause), link);
         }
     }
@@ -212,17 +216,17 @@ impl Amqp {
             (ConnectionReply::Closed, _) => write(Method::CloseOk(connection::CloseOk {}), link),
             _ if self.close_written => {}
             (ConnectionReply::Failed(culprit, exception), _) => {
-                link.warn(&exception);
+                link.blame(&exception);
                 self.write_close(culprit, &exception, link);
             }
             (ConnectionReply::LoggedIn, None) => write(handshake::offer(link), link),
             (ConnectionReply::LoggedIn, Some(refusal)) => {
-                link.warn(&refusal);
+                link.blame(&refusal);
                 self.write_close(MethodId::NONE, &handshake::login_refused(&refusal), link);
             }
             (ConnectionReply::Opened, None) => write(Method::OpenOk(connection::OpenOk {}), link),
             (ConnectionReply::Opened, Some(refusal)) => {
-                link.warn(&refusal);
+                link.blame(&refusal);
                 self.write_close(MethodId::OPEN, &Code::NotAllowed.because(refusal), link);
             }
             (ConnectionReply::SecretUpdated, _) => {

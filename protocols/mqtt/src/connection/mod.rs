@@ -149,7 +149,7 @@ impl Frontend for Mqtt {
             Awaited::End(fault) => return self.end(&fault, link),
         };
         if let Err(fault) = outcome {
-            link.warn(&fault);
+            link.blame(&fault);
             self.end(&fault, link);
         }
     }
@@ -184,6 +184,9 @@ impl Frontend for Mqtt {
     fn farewell(&mut self, reason: Farewell, link: &mut Link) {
         let fault = match reason {
             Farewell::ShuttingDown => Reason::ServerShuttingDown.because("the broker is stopping"),
+            Farewell::Dismissed => {
+                Reason::AdministrativeAction.because("an operator closed the connection")
+            }
             Farewell::TakenOver => {
                 Reason::SessionTakenOver.because("another connection has this client id")
             }
@@ -228,7 +231,7 @@ impl Mqtt {
     /// Ends the connection once the replies that it has earned are written.
     #[cold]
     fn fail(&mut self, fault: Fault, link: &mut Link) {
-        link.warn(&fault);
+        link.blame(&fault);
         if self.phase == Phase::AwaitingConnect {
             return self.end(&fault, link);
         }
@@ -268,7 +271,7 @@ impl Mqtt {
         if !is_last {
             let fault = Reason::PacketTooLarge
                 .because("the client's Maximum Packet Size leaves no room for a reply");
-            link.warn(&fault);
+            link.blame(&fault);
             self.end(&fault, link);
         }
     }

@@ -73,7 +73,7 @@ impl Session {
     #[cold]
     fn fail(&mut self, fault: &Fault, receipt: Option<&Receipt>, link: &mut Link) {
         if !self.failed {
-            link.warn(&fault.0);
+            link.blame(&fault.0);
         }
         self.write_error(fault, receipt, link);
         link.close();

@@ -79,7 +79,8 @@ impl Session {
             requests.prepare(channel, command);
         }
         let priority = priority.unwrap_or(0);
-        let consume = Consume { consumer: 0, queue, auto_ack, exclusive, priority, selector };
+        let consume =
+            Consume { consumer: 0, tag: None, queue, auto_ack, exclusive, priority, selector };
         requests.finish(channel, Command::Consume(Box::new(consume)));
         Ok(())
     }
@@ -169,6 +170,7 @@ impl Session {
         let name = self.temporary_queue(destination, requests);
         let consume = Consume {
             consumer: 0,
+            tag: None,
             queue: QueueName::Public(name.clone()),
             auto_ack: true,
             exclusive: false,

@@ -4,6 +4,7 @@
 //! However a connection ends, every whole frame that came before is handled first, in order.
 
 mod alarm;
+mod departure;
 mod input;
 
 use std::future::poll_fn;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, timeout};
 use troika_broker::{
-    Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Refusal, Request,
+    Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Parting, Refusal, Request,
 };
 
 use self::alarm::Alarm;
@@ -155,7 +156,10 @@ impl<F: Frontend> Driver<F> {
         while self.poll_login(context).is_ready() && !self.link.closing {
             let rest = &self.input.bytes()[start..];
             match if rest.is_empty() { 0 } else { self.frontend.decode(rest, &mut self.link) } {
-                0 if self.input.has_ended => self.link.close(),
+                0 if self.input.has_ended => {
+                    self.link.parting.get_or_insert((Parting::Lost, None));
+                    self.link.close();
+                }
                 0 => break,
                 bytes => start += bytes,
             }
@@ -182,11 +186,15 @@ impl<F: Frontend> Driver<F> {
         let (_, reply) = self.login.take().expect("just polled");
         match &result {
             Ok(identity) => {
+                self.core.introduce(F::NAME, self.link.client_name.as_deref());
                 self.link.identity = Some(identity.clone());
                 self.link.send(0, Command::Identify(Box::new(identity.clone())));
                 self.heard_at = Instant::now();
             }
-            Err(_) => self.link.close(),
+            Err(refusal) => {
+                self.link.parting = Some((Parting::BadLogin, Some(refusal.text.as_str().into())));
+                self.link.close();
+            }
         }
         self.frontend.reply(reply, result.map(|_| Answer::Done), &mut self.link);
         Poll::Ready(())
@@ -223,6 +231,7 @@ impl<F: Frontend> Driver<F> {
             let reason = match ending {
                 Ending::ShuttingDown => Farewell::ShuttingDown,
                 Ending::TakenOver => Farewell::TakenOver,
+                Ending::Dismissed => Farewell::Dismissed,
             };
             (self.farewell, has_more) = (Some((reason, LAST_BYTES)), true);
         }
@@ -309,6 +318,7 @@ impl<F: Frontend> Driver<F> {
     }
 
     async fn finish(mut self: Box<Self>) {
+        self.note_departure();
         if let Some((reason, _)) = self.farewell {
             self.frontend.farewell(reason, &mut self.link);
         }

@@ -1,0 +1,152 @@
+//! The tree of topics: the retained values, and the last live ones while someone watches.
+//!
+//! A watch is no subscription: it makes no message routable and holds no publisher back.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{self, Included, Unbounded};
+
+use crate::keys::{Time, VhostKey};
+use crate::machine::Core;
+use crate::{LiveValue, Message, Spelling, TopicLevel, TopicView};
+
+/// A watch ends this long after the last look.
+const WATCH_MS: u64 = 30_000;
+const WATCH_TOPICS: usize = 10_000;
+const WATCH_BYTES: usize = 16 << 20;
+const LIVE_BODY_BYTES: usize = 64 << 10;
+
+pub(in crate::machine) struct Watch {
+    vhost: VhostKey,
+    since: u64,
+    until: Time,
+    /// By topic, spelled with dots.
+    values: BTreeMap<Box<[u8]>, LiveValue>,
+    bytes: usize,
+    is_full: bool,
+}
+
+impl Watch {
+    fn note(&mut self, topic: &[u8], message: &Message, time: u64) {
+        let (envelope, body) = message.parts();
+        let message = match body.split_at_checked(LIVE_BODY_BYTES) {
+            Some((start, _)) => Message::new(&envelope, start),
+            None => message.clone(),
+        };
+        let mut value = LiveValue { message, body_bytes: body.len(), time, count: 1 };
+        let has_room = self.values.len() < WATCH_TOPICS;
+        let old = self.values.get_mut(topic);
+        let old_bytes = old.as_ref().map_or(0, |old| old.message.size_bytes());
+        let bytes = self.bytes - old_bytes + value.message.size_bytes();
+        match old {
+            Some(old) if bytes <= WATCH_BYTES => {
+                value.count += old.count;
+                (*old, self.bytes) = (value, bytes);
+            }
+            None if bytes <= WATCH_BYTES && has_room => {
+                self.values.insert(topic.into(), value);
+                self.bytes = bytes;
+            }
+            // No value is better than a stale one.
+            _ => {
+                self.values.remove(topic);
+                (self.bytes, self.is_full) = (self.bytes - old_bytes, true);
+            }
+        }
+    }
+}
+
+fn dotted(topic: &str) -> Vec<u8> {
+    Spelling::Slashes.respelled(topic.as_bytes(), Spelling::Dots).into()
+}
+
+impl Core {
+    /// `topic` is spelled with dots.
+    #[cold]
+    pub fn note_live(&mut self, vhost: VhostKey, topic: &[u8], message: &Message) {
+        let time = self.wall_ms();
+        if let Some(watch) = self.inspection.watches.iter_mut().find(|watch| watch.vhost == vhost) {
+            watch.note(topic, message, time);
+        }
+    }
+
+    pub fn end_idle_watches(&mut self) {
+        self.inspection.watches.retain(|watch| watch.until > self.now);
+    }
+
+    /// Starts or prolongs the virtual host's watch, and gives its index.
+    fn watch(&mut self, vhost: &str) -> Option<usize> {
+        let (vhost, since) = (self.find_vhost(vhost)?, self.wall_ms());
+        let watches = &mut self.inspection.watches;
+        let index = watches.iter().position(|watch| watch.vhost == vhost).unwrap_or_else(|| {
+            let values = BTreeMap::new();
+            watches.push(Watch { vhost, since, until: 0, values, bytes: 0, is_full: false });
+            watches.len() - 1
+        });
+        watches[index].until = self.now + WATCH_MS;
+        Some(index)
+    }
+
+    /// The first topic with a value from `start` on.
+    fn next_topic<'a>(&'a self, watch: &'a Watch, start: &[u8]) -> Option<&'a [u8]> {
+        let live = watch.values.range::<[u8], _>((Included(start), Unbounded)).next();
+        let retained = self.vhosts[watch.vhost].retained.starting(Included(start)).next();
+        live.map(|(topic, _)| &**topic).into_iter().chain(retained.map(|(topic, _)| topic)).min()
+    }
+
+    fn topic_view(&self, watch: &Watch, topic: &[u8]) -> TopicView {
+        let below = [topic, b"."].concat();
+        let retained = self.vhosts[watch.vhost].retained.starting(Included(topic)).next();
+        let retained = retained.filter(|(found, value)| *found == topic && value.expiry > self.now);
+        TopicView {
+            topic: Spelling::Dots.respelled(topic, Spelling::Slashes),
+            has_children: self
+                .next_topic(watch, &below)
+                .is_some_and(|next| next.starts_with(&below)),
+            retained: retained.map(|(_, value)| value.message.clone()),
+            live: watch.values.get(topic).cloned(),
+        }
+    }
+
+    pub fn topic(&mut self, vhost: &str, topic: &str) -> Option<TopicView> {
+        let index = self.watch(vhost)?;
+        Some(self.topic_view(&self.inspection.watches[index], &dotted(topic)))
+    }
+
+    /// Steps over whole subtrees, so the work grows with `limit` and not with the tree.
+    pub fn topic_level(&mut self, vhost: &str, prefix: &str, limit: usize) -> Option<TopicLevel> {
+        let (index, prefix) = (self.watch(vhost)?, dotted(prefix));
+        let watch = &self.inspection.watches[index];
+        let (mut children, mut start) = (BTreeMap::new(), prefix.clone());
+        while children.len() <= limit
+            && let Some(topic) = self.next_topic(watch, &start)
+            && let Some(rest) = topic.strip_prefix(&prefix[..])
+        {
+            let (child, next_byte) = match memchr::memchr(b'.', rest) {
+                Some(end) => (&topic[..prefix.len() + end], b'.' + 1),
+                None => (topic, 0),
+            };
+            children.entry(child).or_insert_with(|| self.topic_view(watch, child));
+            start = [child, &[next_byte]].concat();
+        }
+        Some(TopicLevel {
+            watching_since: watch.since,
+            is_full: watch.is_full,
+            has_more: children.len() > limit,
+            children: children.into_values().take(limit).collect(),
+        })
+    }
+
+    /// Adds the values among the next `limit` to `found`. Gives where to go on, if there may be more.
+    pub fn retained_slice(
+        &self,
+        vhost: &str,
+        start: Bound<&[u8]>,
+        limit: usize,
+        found: &mut Vec<Message>,
+    ) -> Option<Vec<u8>> {
+        let mut values = self.vhosts[self.find_vhost(vhost)?].retained.starting(start);
+        let alive = values.by_ref().take(limit).filter(|(_, value)| value.expiry > self.now);
+        found.extend(alive.map(|(_, value)| value.message.clone()));
+        values.next().map(|(topic, _)| topic.into())
+    }
+}
