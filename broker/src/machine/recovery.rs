@@ -87,6 +87,10 @@ impl Core {
         };
         let mut ids = Ids::default();
         for (key @ Key { table, id }, value) in rows {
+            // A repair can lose the row that reserved an id, and keep what has that id.
+            if ![rows::Lease::TABLE, rows::Received::TABLE].contains(&table) {
+                core.store.resume_ids(id + 1);
+            }
             let found = core.recover_row(key, &value, &mut ids);
             // Only a repair leaves a row whose owner is missing.
             if found.map_err(|cause| RecoveryError::Row { table, id, cause })?.is_none() {
@@ -109,7 +113,7 @@ impl Core {
         let queue = |id| ids.queues.get(&id).copied();
         Ok(match table {
             rows::Ids::TABLE => {
-                self.store.resume_ids(&decode(value)?);
+                self.store.resume_ids(decode::<rows::Ids>(value)?.reserved);
                 Some(())
             }
             rows::Clock::TABLE => {
@@ -217,6 +221,7 @@ impl Core {
         index: &mut Index,
     ) -> Result<(), RecoveryError> {
         let (owner, priority) = split_lane_id(summary.lane);
+        self.store.resume_ids(owner + 1);
         if let Some(&vhost) = ids.vhosts.get(&owner) {
             read_lane(index, summary, |item| self.vhosts[vhost].retained.recover(item))?;
         } else if let Some(&key) = ids.queues.get(&owner) {

@@ -26,9 +26,14 @@ impl Spelling {
         if self == to {
             out.extend_from_slice(key);
         } else {
-            // `.` and `/` differ in their lowest bit alone.
-            out.extend(key.iter().map(|&byte| byte ^ u8::from(byte | 1 == b'/')));
+            out.extend(key.iter().map(|&byte| self.respell_byte(byte, to)));
         }
+    }
+
+    #[inline]
+    pub(crate) fn respell_byte(self, byte: u8, to: Self) -> u8 {
+        // `.` and `/` differ in their lowest bit alone.
+        byte ^ u8::from((self != to) & (byte | 1 == b'/'))
     }
 
     pub fn respelled(self, key: &[u8], to: Self) -> String {

@@ -139,8 +139,10 @@ impl Store {
         self.ids.next().expect("just reserved")
     }
 
-    pub fn resume_ids(&mut self, row: &rows::Ids) {
-        self.ids = row.reserved..row.reserved;
+    /// No new id will be below `first`.
+    pub fn resume_ids(&mut self, first: Id) {
+        let first = first.max(self.ids.end);
+        self.ids = first..first;
     }
 
     pub fn put<R: Row>(&mut self, id: Id, row: &R) {

@@ -117,6 +117,9 @@ impl Core {
         let was_first = queue.consumers.first() == Some(&key);
         queue.consumers.retain(|&other| other != key);
         queue.ready.retain(|&other| other != key);
+        if queue.consumers.is_empty() {
+            (queue.consumers, queue.ready) = Default::default();
+        }
         queue.selector_count -= u32::from(consumer.selection.is_some());
         match queue.consumers.first() {
             None if queue.auto_delete && !self.is_shutting_down => {

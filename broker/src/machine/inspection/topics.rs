@@ -87,10 +87,13 @@ impl Core {
     }
 
     /// The first topic with a value from `start` on.
-    fn next_topic<'a>(&'a self, watch: &'a Watch, start: &[u8]) -> Option<&'a [u8]> {
+    fn next_topic(&self, watch: &Watch, start: &[u8]) -> Option<Vec<u8>> {
         let live = watch.values.range::<[u8], _>((Included(start), Unbounded)).next();
         let retained = self.vhosts[watch.vhost].retained.starting(Included(start)).next();
-        live.map(|(topic, _)| &**topic).into_iter().chain(retained.map(|(topic, _)| topic)).min()
+        live.map(|(topic, _)| topic.to_vec())
+            .into_iter()
+            .chain(retained.map(|(topic, _)| topic))
+            .min()
     }
 
     fn topic_view(&self, watch: &Watch, topic: &[u8]) -> TopicView {
@@ -123,9 +126,9 @@ impl Core {
         {
             let (child, next_byte) = match memchr::memchr(b'.', rest) {
                 Some(end) => (&topic[..prefix.len() + end], b'.' + 1),
-                None => (topic, 0),
+                None => (&topic[..], 0),
             };
-            children.entry(child).or_insert_with(|| self.topic_view(watch, child));
+            children.entry(child.to_vec()).or_insert_with(|| self.topic_view(watch, child));
             start = [child, &[next_byte]].concat();
         }
         Some(TopicLevel {
@@ -147,6 +150,6 @@ impl Core {
         let mut values = self.vhosts[self.find_vhost(vhost)?].retained.starting(start);
         let alive = values.by_ref().take(limit).filter(|(_, value)| value.expiry > self.now);
         found.extend(alive.map(|(_, value)| value.message.clone()));
-        values.next().map(|(topic, _)| topic.into())
+        values.next().map(|(topic, _)| topic)
     }
 }

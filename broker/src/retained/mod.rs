@@ -1,33 +1,26 @@
 //! The retained messages of one virtual host: a lane on disk, and a map by topic in memory.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
+mod values;
+
+use std::ops::{Bound, RangeBounds};
 
 use foldhash::HashSet;
 use troika_storage::{LaneId, Record};
 
+pub(crate) use self::values::Value;
+use self::values::{Values, topic_of};
+use crate::Message;
 use crate::keys::{BindingKey, Time};
 use crate::queue::{Arrival, Item, Mark};
 use crate::routing::{Pattern, Trie};
 use crate::store::Store;
-use crate::{Message, Spelling};
 
 pub(crate) struct Retained {
     lane: LaneId,
     next_offset: u64,
-    /// By topic, spelled with dots.
-    values: BTreeMap<Box<[u8]>, Value>,
+    values: Values,
     /// Where the next sweep starts.
-    unswept: Box<[u8]>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Value {
-    pub message: Message,
-    offset: u64,
-    /// As in [`Item`].
-    pub position: u64,
-    pub expiry: Time,
+    unswept: Vec<u8>,
 }
 
 /// Walks the values that a new binding matches, a slice at a time.
@@ -39,7 +32,7 @@ pub(crate) struct Scan {
     /// Later values reach the queue as live messages.
     before_offset: u64,
     /// Topics ahead of `next` whose values went early, so as to precede a live message.
-    sent_early: HashSet<Box<[u8]>>,
+    sent_early: HashSet<Vec<u8>>,
 }
 
 impl Scan {
@@ -49,21 +42,18 @@ impl Scan {
         matches && value.offset < self.before_offset && !self.sent_early.contains(topic)
     }
 
+    fn is_ahead(&self, topic: &[u8]) -> bool {
+        RangeBounds::<[u8]>::contains(&self.range(), topic)
+    }
+
     fn range(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
         (self.next.as_ref().map(Vec::as_slice), self.end.as_ref().map(Vec::as_slice))
     }
 }
 
-fn topic_of(message: &Message) -> Box<[u8]> {
-    let envelope = message.envelope();
-    let mut topic = Vec::with_capacity(envelope.key.len());
-    envelope.spelling.respell(envelope.key, Spelling::Dots, &mut topic);
-    topic.into()
-}
-
 impl Retained {
     pub fn new(lane: LaneId) -> Self {
-        Self { lane, next_offset: 0, values: BTreeMap::new(), unswept: Box::default() }
+        Self { lane, next_offset: 0, values: Values::default(), unswept: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -73,13 +63,15 @@ impl Retained {
     pub fn recover(&mut self, Item { offset, message, position, expiry, .. }: Item) {
         self.next_offset = offset + 1;
         let message = message.expect("just read");
-        self.values.insert(topic_of(&message), Value { message, offset, position, expiry });
+        self.values.insert(Value { message, offset, position, expiry });
     }
 
     /// In the order of their topics, which are spelled with dots.
-    pub fn starting(&self, start: Bound<&[u8]>) -> impl Iterator<Item = (&[u8], &Value)> + use<'_> {
-        let values = self.values.range::<[u8], _>((start, Bound::Unbounded));
-        values.map(|(topic, value)| (&**topic, value))
+    pub fn starting(
+        &self,
+        start: Bound<&[u8]>,
+    ) -> impl Iterator<Item = (Vec<u8>, &Value)> + use<'_> {
+        self.values.starting(start).map(|value| (topic_of(&value.message), value))
     }
 
     pub fn holds(&self, message: &Message) -> bool {
@@ -88,9 +80,8 @@ impl Retained {
 
     /// Replaces the topic's value. An empty body removes it.
     pub fn set(&mut self, arrival: &mut Arrival<'_>, store: &mut Store) {
-        let topic = topic_of(arrival.message);
         if arrival.body_bytes == 0 {
-            return self.remove(&topic, store);
+            return self.remove(&topic_of(arrival.message), store);
         }
         let (offset, expiry) = (self.next_offset, arrival.expiry);
         self.next_offset += 1;
@@ -100,7 +91,7 @@ impl Retained {
         }
         let value =
             Value { message: arrival.message.clone(), offset, position: arrival.position, expiry };
-        let old = self.values.insert(topic, value);
+        let old = self.values.insert(value);
         self.forget(old, store);
     }
 
@@ -117,20 +108,19 @@ impl Retained {
 
     /// Removes the expired among `limit` values from where the last sweep ended.
     pub fn sweep(&mut self, limit: usize, now: Time, store: &mut Store) {
-        let mut values =
-            self.values.range::<[u8], _>((Bound::Included(&*self.unswept), Bound::Unbounded));
-        let expired = values.by_ref().take(limit).filter(|(_, value)| value.expiry <= now);
-        let expired: Vec<_> = expired.map(|(topic, _)| topic.clone()).collect();
-        self.unswept = values.next().map(|(topic, _)| topic.clone()).unwrap_or_default();
+        let mut values = self.values.starting(Bound::Included(&self.unswept));
+        let expired = values.by_ref().take(limit).filter(|value| value.expiry <= now);
+        let expired: Vec<_> = expired.map(|value| topic_of(&value.message)).collect();
+        self.unswept = values.next().map(|value| topic_of(&value.message)).unwrap_or_default();
+        drop(values);
         expired.iter().for_each(|topic| self.remove(topic, store));
     }
 
     /// `None` if there is plainly nothing to find.
     pub fn scan(&self, binding: BindingKey, pattern: &Pattern) -> Option<Scan> {
         let (start, end) = pattern.bounds();
-        let range =
-            (Bound::Included(&start[..]), end.as_deref().map_or(Bound::Unbounded, Bound::Excluded));
-        self.values.range::<[u8], _>(range).next()?;
+        let (first, _) = self.starting(Bound::Included(&start)).next()?;
+        end.as_ref().is_none_or(|end| first < *end).then_some(())?;
         let mut trie = Trie::default();
         trie.edit(pattern, |values| values.push(()));
         Some(Scan {
@@ -146,12 +136,13 @@ impl Retained {
     /// Looks at up to `limit` values. Gives those that match, and how many it looked at.
     pub fn advance(&self, scan: &mut Scan, limit: usize) -> (Vec<Value>, usize) {
         let (mut found, mut seen, mut last) = (Vec::new(), 0, None);
-        for (topic, value) in self.values.range::<[u8], _>(scan.range()).take(limit) {
-            found.extend(scan.wants(topic, value).then(|| value.clone()));
+        let values = self.starting(scan.range().0).take_while(|(topic, _)| scan.is_ahead(topic));
+        for (topic, value) in values.take(limit) {
+            found.extend(scan.wants(&topic, value).then(|| value.clone()));
             (seen, last) = (seen + 1, Some(topic));
         }
         if let Some(last) = last {
-            scan.next = Bound::Excluded(last.to_vec());
+            scan.next = Bound::Excluded(last);
         }
         (found, seen)
     }
@@ -160,8 +151,7 @@ impl Retained {
     pub fn advance_early(&self, scan: &mut Scan, live: &Message) -> Option<Value> {
         let topic = topic_of(live);
         let value = self.values.get(&topic)?;
-        let is_ahead = std::ops::RangeBounds::<[u8]>::contains(&scan.range(), &*topic);
-        (is_ahead && scan.wants(&topic, value)).then(|| {
+        (scan.is_ahead(&topic) && scan.wants(&topic, value)).then(|| {
             scan.sent_early.insert(topic);
             value.clone()
         })
