@@ -1,6 +1,8 @@
 //! Who may log in. Each start decides it afresh, so an exposed port never inherits guests.
 
-use anyhow::{Context, Result};
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
 use troika_broker::Broker;
 
@@ -10,16 +12,24 @@ pub const FIRST_USER: &str = "admin";
 
 /// Admits guests, or else sees that there is a user.
 pub async fn prepare(broker: &Broker, is_on_loopback: bool) -> Result<()> {
-    let (settings, users) = (broker.settings(), broker.users());
+    let settings = broker.settings();
+    let declared: HashSet<_> = settings.users.iter().map(|user| &user.name).collect();
+    let users = broker.users().into_iter();
+    let users = users.filter(|user| user.password_hash.is_some() && !declared.contains(&user.name));
+    let users: Vec<_> = users.map(|user| user.name).collect();
     match settings.default_user.as_ref().zip(settings.default_pass.as_ref()) {
+        Some((user, _)) if declared.contains(user) => {
+            bail!("default_user {user:?} is in [[users]] too: give it in one place")
+        }
         Some((user, password)) if users.is_empty() => {
-            broker.set_password(user, password).await;
+            broker.set_password(user, password).await?;
             info!("created the administrator {user:?}");
         }
         Some((user, _)) if !users.contains(user) => warn!(
             "default_user {user:?} was not created, since there are users already; \
              `troika users reset-password` can create it"
         ),
+        None if !declared.is_empty() => {}
         None if is_on_loopback => {
             broker.admit_guests();
             info!("every listener is on loopback, so guest/guest and no login are admitted");
@@ -30,7 +40,7 @@ pub async fn prepare(broker: &Broker, is_on_loopback: bool) -> Result<()> {
             say(format!(
                 "creating the administrator {FIRST_USER:?}; shown only once, its password is {password}"
             ))?;
-            broker.set_password(FIRST_USER, &password).await;
+            broker.set_password(FIRST_USER, &password).await?;
         }
         _ => {}
     }

@@ -6,6 +6,7 @@ mod console;
 mod listeners;
 mod logins;
 mod protocols;
+mod token_keys;
 
 use std::io::{Write, stderr};
 use std::process::ExitCode;

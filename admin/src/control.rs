@@ -45,8 +45,10 @@ impl Request {
                 Err(cause) => Err(format!("the backup failed: {cause}")),
             },
             Self::SetPassword { user, password } => {
-                broker.set_password(&user, &password).await;
-                Ok(format!("set the password of the administrator {user:?}"))
+                match broker.set_password(&user, &password).await {
+                    Ok(()) => Ok(format!("set the password of {user:?}")),
+                    Err(refusal) => Err(refusal.text),
+                }
             }
         };
         outcome.inspect(|done| tracing::info!("{done}")).inspect_err(|why| tracing::warn!("{why}"))

@@ -3,6 +3,7 @@
 //! [`machine`] is a state machine that touches no socket, clock or file. [`service`] gives it a
 //! lock, a clock and the threads that feed storage.
 
+mod access;
 mod connection;
 mod interface;
 mod keys;
@@ -16,4 +17,4 @@ mod store;
 
 pub use interface::*;
 pub use message::*;
-pub use service::{Broker, Connection, LocalConnection, SAMPLE_INTERVAL_MS, StartError};
+pub use service::{Broker, Connection, LocalConnection, SAMPLE_INTERVAL_MS, StartError, TokenKeys};

@@ -1,19 +1,23 @@
 //! Troika's settings: their types and defaults, and how they are read.
 
+mod access;
 mod bridge;
 mod keyword;
 mod limits;
 mod listen;
 mod policy;
+mod secret;
 mod settings;
 mod sources;
 mod tls;
 mod validate;
 
+pub use access::{DeclaredRights, DeclaredUser, DeclaredVhost, Jwt};
 pub use bridge::{Bridge, BridgeDirection, BridgeProtocol, BridgeTls, BridgeTopic};
 pub use limits::Limits;
 pub use listen::{Address, Addresses, Listen, ListenerName};
 pub use policy::{Policy, PolicyTarget, PolicyValue};
+pub use secret::Secret;
 pub use settings::{LogLevel, MqttSettings, Settings};
 pub use sources::{Error, Flags, ListenFlags, Loaded, load};
 pub use tls::TlsSettings;

@@ -23,6 +23,12 @@ pub struct Limits {
     /// What the open transactions of one connection may hold.
     pub transaction_bytes: usize,
     pub connections: usize,
+    /// These four are for each user who is no administrator and has no limit of its own.
+    pub user_connections: Option<u64>,
+    pub user_queues: Option<u64>,
+    pub user_publishes_per_second: Option<u64>,
+    pub user_stored_bytes: Option<u64>,
+    pub vhost_stored_bytes: Option<u64>,
     /// Publishers are held back above this. Unset, it follows the machine or the container.
     pub memory_bytes: Option<u64>,
     /// As free space nears this, publishers are held back, those of the largest backlogs first.
@@ -42,6 +48,11 @@ impl Default for Limits {
             channels: 2_047,
             transaction_bytes: 256 << 20,
             connections: 1_000_000,
+            user_connections: None,
+            user_queues: None,
+            user_publishes_per_second: None,
+            user_stored_bytes: None,
+            vhost_stored_bytes: None,
             memory_bytes: None,
             free_disk_bytes: 128 << 20,
         }

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bridge, Limits, Listen, Policy, TlsSettings};
+use crate::{
+    Bridge, DeclaredRights, DeclaredUser, DeclaredVhost, Jwt, Limits, Listen, Policy, Secret,
+    TlsSettings,
+};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -13,13 +16,18 @@ pub struct Settings {
     pub default_vhost: String,
     /// The administrator to create if there is no user yet. It turns `guest` off.
     pub default_user: Option<String>,
-    pub default_pass: Option<String>,
+    pub default_pass: Option<Secret>,
+    pub default_pass_file: Option<PathBuf>,
     #[serde(deserialize_with = "crate::keyword::any_case")]
     pub log_level: LogLevel,
     pub listen: Listen,
     pub tls: TlsSettings,
     pub limits: Limits,
     pub mqtt: MqttSettings,
+    pub jwt: Jwt,
+    pub vhosts: Vec<DeclaredVhost>,
+    pub users: Vec<DeclaredUser>,
+    pub rights: Vec<DeclaredRights>,
     pub policies: Vec<Policy>,
     pub bridges: Vec<Bridge>,
 }
@@ -31,11 +39,16 @@ impl Default for Settings {
             default_vhost: "/".into(),
             default_user: None,
             default_pass: None,
+            default_pass_file: None,
             log_level: LogLevel::Info,
             listen: Listen::default(),
             tls: TlsSettings::default(),
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
+            jwt: Jwt::default(),
+            vhosts: Vec::new(),
+            users: Vec::new(),
+            rights: Vec::new(),
             policies: Vec::new(),
             bridges: Vec::new(),
         }

@@ -47,6 +47,8 @@ impl Settings {
             ("limits.transaction_bytes", limits.transaction_bytes as u64, 1),
             ("limits.connections", limits.connections as u64, 1),
             ("limits.memory_bytes", limits.memory_bytes.unwrap_or(u64::MAX), LEAST_MEMORY_BYTES),
+            ("limits.user_publishes_per_second", limits.user_publishes_per_second.unwrap_or(1), 1),
+            ("jwt.refresh_seconds", self.jwt.refresh_seconds.into(), 1),
             ("mqtt.max_inflight", mqtt.max_inflight.into(), 1),
             ("mqtt.receive_maximum", mqtt.receive_maximum.into(), 1),
             ("mqtt.max_keep_alive_seconds", mqtt.max_keep_alive_seconds.map_or(1, u64::from), 1),

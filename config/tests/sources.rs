@@ -36,7 +36,7 @@ fn a_variable_takes_the_type_of_its_setting() {
     ];
     let settings = try_load("", &variables).unwrap().settings;
     assert_eq!(settings.default_user.unwrap(), "true");
-    assert_eq!(settings.default_pass.unwrap(), "0x10");
+    assert_eq!(settings.default_pass.as_deref(), Some("0x10"));
     assert_eq!(settings.limits.memory_bytes, Some(100_000_000));
     assert_eq!(String::from(settings.listen.mqtt), "[::]:1, Host:2");
     assert_eq!(settings.policies[0].pattern, "^a");

@@ -13,7 +13,7 @@ use troika_transport::Server;
 
 use crate::console::say;
 use crate::listeners::Listeners;
-use crate::{allocator, logins, protocols};
+use crate::{allocator, logins, protocols, token_keys};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -48,10 +48,13 @@ pub fn run(args: Args) -> Result<()> {
 
 async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> Result<()> {
     let settings = broker.settings();
+    // First, since a bridge may be in a declared virtual host.
+    broker.apply_settings().await.context("settings")?;
     let bridges = bridge::start(broker).await?;
     logins::prepare(broker, listeners.are_on_loopback()).await?;
 
     let mut tasks = JoinSet::new();
+    token_keys::start(broker, &mut tasks).await?;
     tasks.spawn(allocator::keep_releasing());
     match control::Socket::bind(&settings.data_dir) {
         Ok(socket) => _ = tasks.spawn(socket.serve(broker.clone())),

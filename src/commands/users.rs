@@ -63,9 +63,9 @@ fn set_while_stopped(settings: Settings, user: &str, password: &str) -> Result<(
     let runtime = Runtime::new().context("cannot start threads")?;
     let _context = runtime.enter();
     let broker = Broker::start(settings, protocols::dialects()).map_err(anyhow::Error::msg)?;
-    runtime.block_on(broker.set_password(user, password));
+    let outcome = runtime.block_on(broker.set_password(user, password));
     broker.stop();
-    Ok(())
+    Ok(outcome?)
 }
 
 /// Opening the data makes new files, and the broker could not read those of another user.

@@ -14,8 +14,9 @@ use outbox::{Outbox, Pushed};
 use slotmap::SlotMap;
 pub(crate) use unacked::{Taken, Unacked};
 
-use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey, VhostKey};
-use crate::machine::About;
+use crate::access::Holder;
+use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, NEVER, QueueKey, Time, VhostKey};
+use crate::machine::{About, PublishGuard};
 use crate::store::Gate;
 use crate::{Answer, ChannelId, Ending, Event, Identity, OnRefusal};
 
@@ -23,6 +24,13 @@ pub(crate) struct Connection {
     pub address: Option<SocketAddr>,
     pub about: About,
     pub identity: Option<Identity>,
+    /// While it is open.
+    pub rights: Holder,
+    pub guard: Option<Box<PublishGuard>>,
+    /// Its user has a publish rate.
+    pub is_paced: bool,
+    /// When its token does.
+    pub expires_at: Time,
     pub vhost: Option<VhostKey>,
     pub on_refusal: OnRefusal,
     pub channels: HashMap<ChannelId, ChannelKey>,
@@ -83,6 +91,10 @@ impl Connections {
             address,
             about: About::default(),
             identity: None,
+            rights: None,
+            guard: None,
+            is_paced: false,
+            expires_at: NEVER,
             vhost: None,
             on_refusal: OnRefusal::Continue,
             channels: HashMap::default(),

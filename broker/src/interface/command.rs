@@ -25,7 +25,7 @@ pub struct Request {
 pub enum Command {
     /// Does nothing. Its reply keeps its place in line and follows a sync of all that came before.
     Barrier,
-    /// Sent by the connection driver once a login has been checked.
+    /// Sent by the connection driver once a login has been checked, and again to renew a token.
     Identify(Box<Identity>),
     /// Enters a virtual host. Only `Barrier` and `Close` work before it.
     Open(Box<Open>),
@@ -83,7 +83,8 @@ pub enum Command {
     SetFlow(bool),
 
     /// Starts or resumes a session, once any connection that holds it has ended. Answers
-    /// `Session`. The commands below need it, and deliveries then carry packet ids.
+    /// `Session`. The commands below need it, and deliveries then carry packet ids. A refusal
+    /// closes the connection.
     Attach(Box<Attach>),
     /// Answers `Subscribed`.
     Subscribe(Box<[Subscription]>),
@@ -109,6 +110,8 @@ pub enum Command {
 pub struct Open {
     pub vhost: VhostChoice,
     pub on_refusal: OnRefusal,
+    /// That of the session that it will attach, for the rules that name it.
+    pub client_id: Option<String>,
 }
 
 #[derive(Debug)]

@@ -81,6 +81,10 @@ tallied! {
         NoExchange = "no_exchange",
         Purged = "purged",
         QueueDeleted = "queue_deleted",
+        /// Its subscriber's user was over its limit on stored bytes.
+        OverQuota = "over_quota",
+        /// Its subscriber lost the right to its topic while it waited.
+        Forbidden = "forbidden",
     }
 }
 
@@ -123,6 +127,7 @@ pub struct Refusals([u64; REFUSALS.len()]);
 
 impl Refusals {
     pub(crate) fn count(&mut self, kind: RefusalKind) {
+        let kind = if kind == RefusalKind::Denied { RefusalKind::AccessRefused } else { kind };
         if let Some(index) = REFUSALS.iter().position(|(counted, _)| *counted == kind) {
             self.0[index] += 1;
         }

@@ -7,13 +7,6 @@ use minicbor::{Decode, Encode};
 use super::QueueSettings;
 use crate::Table;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Identity {
-    /// A client with no login: it may publish and subscribe, nothing more.
-    Anonymous,
-    User(String),
-}
-
 /// Only `Public` names can be written by a client, so no client reaches the others by name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 #[rustfmt::skip]

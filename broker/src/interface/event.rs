@@ -113,6 +113,8 @@ pub enum RefusalKind {
     BadLogin,
     UnknownVhost,
     AccessRefused,
+    /// A subscription that a rule expressly denies.
+    Denied,
     NotFound,
     /// Another connection owns it.
     Locked,

@@ -4,6 +4,7 @@
 //! only when the disk holds what it confirms, and nothing overtakes it, so a front-end writes
 //! each event to the wire as it comes and never thinks about durability.
 
+mod access;
 mod command;
 mod counters;
 mod definitions;
@@ -13,6 +14,7 @@ mod session;
 mod turn;
 mod views;
 
+pub use access::*;
 pub use command::*;
 pub use counters::*;
 pub use definitions::*;

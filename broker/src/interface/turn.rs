@@ -30,4 +30,6 @@ pub enum Ending {
     TakenOver,
     /// An operator closed it.
     Dismissed,
+    /// Its token expired, or its user may no longer be in its virtual host. It is closed already.
+    Revoked,
 }

@@ -68,9 +68,7 @@ impl Core {
                 self.connections[key].stopped_channels.retain(|&id| id != request.channel);
                 self.close_channel(key, request.channel);
             }
-            (Command::Identify(identity), _) if !is_closed => {
-                self.connections[key].identity = Some((**identity).clone());
-            }
+            (Command::Identify(identity), _) if !is_closed => self.identify(key, identity),
             (Command::Open(open), None) if !is_closed => self.open(key, open)?,
             (command, Some(caller)) => return self.execute_in_vhost(caller, command),
             (_, None) => {
@@ -81,6 +79,7 @@ impl Core {
     }
 
     fn execute_in_vhost(&mut self, caller: Caller, command: &Command) -> Result<Answer, Failure> {
+        self.authorize(caller, command)?;
         match command {
             Command::Commit(steps) => self.commit(caller, steps)?,
             Command::DeclareExchange(definition) => self.declare_exchange(caller, definition)?,
@@ -122,9 +121,9 @@ impl Core {
     }
 
     pub(super) fn require_login(&self, caller: Caller, action: &str) -> Result<(), Refusal> {
-        match self.connections[caller.connection].identity {
-            Some(Identity::User(_)) => Ok(()),
-            _ => Err(RefusalKind::AccessRefused.because(format!("log in to {action}"))),
+        match self.connections[caller.connection].identity.as_ref().and_then(Identity::name) {
+            Some(_) => Ok(()),
+            None => Err(RefusalKind::AccessRefused.because(format!("log in to {action}"))),
         }
     }
 }

@@ -60,6 +60,7 @@ impl Core {
                     .because(format!("vhost '{}' not found", name.escape_debug()))
             })?,
         };
+        self.admit_to(key, vhost, open.client_id.as_deref())?;
         let connection = &mut self.connections[key];
         (connection.vhost, connection.on_refusal) = (Some(vhost), open.on_refusal);
         self.statistics.count_connection();
@@ -72,6 +73,7 @@ impl Core {
             return;
         }
         self.statistics.connections -= usize::from(connection.vhost.is_some());
+        self.release_rights(key);
         self.close_channels(key);
         self.detach(key);
         for queue in mem::take(&mut self.connections[key].exclusive_queues) {

@@ -2,6 +2,7 @@
 //!
 //! Whatever one call records lands in one commit batch, so each command is atomic across a crash.
 
+mod access;
 mod commands;
 mod connections;
 mod consuming;
@@ -16,27 +17,28 @@ mod statistics;
 mod timers;
 mod topology;
 mod turn;
-mod users;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+pub(crate) use access::PublishGuard;
 pub(crate) use inspection::{About, Metered};
 pub(crate) use recovery::{Recovered, RecoveryError};
 use slab::Slab;
 use slotmap::SlotMap;
 use troika_config::Settings;
 
+use self::access::Access;
 use self::inspection::Inspection;
 use self::publishing::{Plan, Pressure};
 use self::statistics::Statistics;
 use self::timers::Timer;
 use self::topology::{Bindings, Vhost};
 use crate::connection::{Channel, Connections, Consumer, Taken};
-use crate::keys::{ChannelKey, ConsumerKey, ExchangeKey, Id, QueueKey, Time, VhostKey};
+use crate::keys::{ChannelKey, ConsumerKey, ExchangeKey, QueueKey, Time, VhostKey};
 use crate::queue::{Policies, Queue};
 use crate::routing::Exchange;
-use crate::store::{Commit, Gate, Store, rows};
+use crate::store::{Commit, Gate, Store};
 use crate::{Dialects, QueueSettings, Refusal};
 
 /// Entries that one slice of work may touch: a millisecond or two under the lock.
@@ -55,7 +57,7 @@ pub(crate) struct Core {
     pub store: Store,
     pressure: Pressure,
 
-    users: BTreeMap<String, (Id, rows::User)>,
+    pub access: Access,
     vhosts: SlotMap<VhostKey, Vhost>,
     default_vhost: VhostKey,
     exchanges: SlotMap<ExchangeKey, Exchange>,

@@ -12,7 +12,7 @@ use crate::queue::{Item, Policies, split_lane_id};
 use crate::routing::{Binding, Exchange, Selector, Target};
 use crate::store::rows::Row;
 use crate::store::{Store, rows};
-use crate::{Dialects, ExchangeDefinition};
+use crate::{Dialects, ExchangeDefinition, Grant};
 
 /// Of the lanes that are read at start-up.
 const PAGE_ENTRIES: usize = 4 << 10;
@@ -66,7 +66,7 @@ impl Core {
             timers: Default::default(),
             store: Store::new(pending, budget_bytes),
             pressure: Default::default(),
-            users: Default::default(),
+            access: Default::default(),
             vhosts: Default::default(),
             default_vhost: Default::default(),
             exchanges: Default::default(),
@@ -123,12 +123,19 @@ impl Core {
                 Some(())
             }
             rows::Vhost::TABLE => {
-                ids.vhosts.insert(id, self.add_vhost(id, decode::<rows::Vhost>(value)?.name));
+                let rows::Vhost { name, stored_bytes } = decode(value)?;
+                let key = self.add_vhost(id, name);
+                self.limit_vhost(key, stored_bytes);
+                ids.vhosts.insert(id, key);
                 Some(())
             }
             rows::User::TABLE => {
-                let user: rows::User = decode(value)?;
-                self.users.insert(user.name.clone(), (id, user));
+                self.access.directory.recover_user(id, decode(value)?);
+                Some(())
+            }
+            Grant::TABLE => Some(self.access.directory.recover_grant(id, decode(value)?)?),
+            rows::Declared::TABLE => {
+                self.access.declared = decode(value)?;
                 Some(())
             }
             rows::Exchange::TABLE => {
@@ -199,7 +206,12 @@ impl Core {
             rows::Destination::Queue(queue) => Target::Queue(*ids.queues.get(queue)?),
             rows::Destination::Exchange(name) => Target::Exchange(self.find_exchange(vhost, name)?),
         };
+        let holder = match target {
+            Target::Queue(key) if self.queues[key].is_private() => self.queues[key].holder.clone(),
+            _ => self.rights_of(row.holder.as_ref(), vhost, None),
+        };
         self.add_binding(Binding {
+            holder,
             id: Some(id),
             arguments: row.arguments,
             selector: selector.map(Box::new),
@@ -250,11 +262,7 @@ impl Core {
     fn resume(&mut self) {
         self.store_clock();
         let name = self.settings.default_vhost.clone();
-        self.default_vhost = self.find_vhost(&name).unwrap_or_else(|| {
-            let id = self.store.new_id();
-            self.store.put(id, &rows::Vhost { name: name.clone() });
-            self.add_vhost(id, name)
-        });
+        self.default_vhost = self.find_vhost(&name).unwrap_or_else(|| self.put_vhost(name, None));
         for key in self.queues.keys().collect::<Vec<_>>() {
             if self.queues[key].session.is_some() {
                 self.start_expiry(key);

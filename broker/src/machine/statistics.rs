@@ -71,6 +71,7 @@ impl Core {
     pub(super) fn publish_statistics(&mut self) {
         let interval_ms = self.settings.mqtt.sys_interval_seconds.saturating_mul(1_000);
         self.timers.insert((self.now.saturating_add(interval_ms), Timer::Statistics));
+        self.close_idle_accounts();
         for vhost in self.vhosts.values_mut() {
             vhost.retained.sweep(SWEEP_VALUES, self.now, &mut self.store);
         }
@@ -122,13 +123,9 @@ impl Core {
     /// Tells the session's virtual host that its client has come or gone.
     pub(super) fn announce(&mut self, connection: ConnectionKey, session: QueueKey, event: &str) {
         let connection = &self.connections[connection];
-        let user = match &connection.identity {
-            Some(Identity::User(user)) => Some(user),
-            _ => None,
-        };
         let body = serde_json::json!({
             "client_id": self.client_id(session),
-            "user": user,
+            "user": connection.identity.as_ref().and_then(Identity::name),
             "address": connection.address.map(|address| address.to_string()),
             "taken_over": connection.ending == Some(Ending::TakenOver),
             "time_ms": self.wall_ms(),

@@ -1,7 +1,7 @@
 //! What happens with time. The core's clock never steps, so no timer fires early or stalls.
 
 use super::{Core, SLICE_WORK};
-use crate::keys::{NEVER, QueueKey, Time, VhostKey};
+use crate::keys::{ConnectionKey, NEVER, QueueKey, Time, VhostKey};
 use crate::store::rows;
 
 /// A smaller difference from the wall clock is drift, and not worth a write.
@@ -15,6 +15,8 @@ pub(super) enum Timer {
     Will(VhostKey, Box<str>),
     /// An index into `Core::resting`.
     Rested(usize),
+    /// Its token expires.
+    Token(ConnectionKey),
     Statistics,
     Policies,
 }
@@ -40,6 +42,7 @@ impl Core {
                     let taken = self.resting.remove(index);
                     self.restore(vec![taken]);
                 }
+                Timer::Token(connection) => self.expel(connection),
                 Timer::Statistics => self.publish_statistics(),
                 Timer::Policies => self.continue_review(),
             }

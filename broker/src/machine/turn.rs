@@ -141,7 +141,10 @@ impl Core {
     fn refuse(&mut self, key: ConnectionKey, request: &Request, refusal: Refusal) {
         self.statistics.counters.refusals.count(refusal.kind);
         let is_skipped = refusal.kind == RefusalKind::Skipped;
-        if !is_skipped {
+        if matches!(request.command, Command::Attach(_)) {
+            // What it sent behind must not pass as from a client id that is not its own.
+            self.close(key);
+        } else if !is_skipped {
             self.stop_after_refusal(key, request.channel);
         }
         // A refusal can reveal durable state too, such as that a queue is gone.

@@ -7,8 +7,8 @@ use crate::store::Store;
 use crate::{Message, Qos};
 
 /// What a queue knows about its own copy of a message. It is stored, so its layout never changes:
-/// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 6 moved, 8–23 returns, 32–63 the
-/// subscription id. In a delay queue, bits 8–63 are the delay that is left.
+/// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 6 moved, 7 shared,
+/// 8–23 returns, 32–63 the subscription id. In a delay queue, bits 8–63 are the delay that is left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mark(pub u64);
 
@@ -22,6 +22,8 @@ impl Mark {
     /// It came from a transaction, a delay, a will or another queue. If it left before that was
     /// synced, a crash could undo the move, and a consumer would see it happen twice or in part.
     pub const MOVED: u64 = 1 << 6;
+    /// A session took it from a queue that it shares, by its right to that queue.
+    pub const SHARED: u64 = 1 << 7;
 
     /// QoS 1 is stored as 0, since storage is cheapest for a mark of 0.
     #[inline]

@@ -15,13 +15,14 @@ pub(crate) use session::{Membership, Pace, Session, VolatileItem};
 use smallvec::SmallVec;
 use troika_storage::LaneId;
 
+use crate::access::Holder;
 use crate::keys::{BindingKey, ConnectionKey, ConsumerKey, Id, NEVER, QueueKey, Time, VhostKey};
 use crate::retained::Scan;
 use crate::store::{Purpose, Store};
 use crate::{Overflow, PolicyView, Qos, QueueName, QueueSettings, Step, Steps};
 
 /// About what a message takes on disk beside its body.
-const OVERHEAD_BYTES: u64 = 48;
+pub(crate) const OVERHEAD_BYTES: u64 = 48;
 /// A message that expires this soon is kept in memory even if nobody consumes.
 const SOON_MS: u64 = 1_000;
 
@@ -32,6 +33,10 @@ pub(crate) struct Queue {
     pub is_durable: bool,
     pub auto_delete: bool,
     pub owner: Option<ConnectionKey>,
+    /// The user who made it, and whose limits it counts against.
+    pub holder: Holder,
+    /// It may hold messages from before its holder lost the right to them.
+    pub rechecks: bool,
     pub declared: Arc<QueueSettings>,
     /// What was declared, with its policy applied.
     pub settings: Arc<QueueSettings>,
@@ -86,6 +91,8 @@ impl Queue {
             is_durable,
             auto_delete: false,
             owner: None,
+            holder: None,
+            rechecks: false,
             settings: declared.clone(),
             declared,
             policy: None,
@@ -125,6 +132,16 @@ impl Queue {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.consumers.is_empty() && self.unacked == 0
+    }
+
+    /// Whether it has one reader, who is its holder.
+    pub fn is_private(&self) -> bool {
+        matches!(self.name, QueueName::Session(_) | QueueName::Subscription(_))
+    }
+
+    /// What counts against a limit on stored bytes.
+    pub fn stored_bytes(&self) -> u64 {
+        self.backlog_bytes() + self.unacked_bytes + u64::from(self.unacked) * OVERHEAD_BYTES
     }
 
     pub fn is_abandoned_group(&self) -> bool {

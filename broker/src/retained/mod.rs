@@ -19,6 +19,8 @@ pub(crate) struct Retained {
     lane: LaneId,
     next_offset: u64,
     values: Values,
+    /// Of the values that are stored.
+    pub bytes: u64,
     /// Where the next sweep starts.
     unswept: Vec<u8>,
 }
@@ -53,7 +55,7 @@ impl Scan {
 
 impl Retained {
     pub fn new(lane: LaneId) -> Self {
-        Self { lane, next_offset: 0, values: Values::default(), unswept: Vec::new() }
+        Self { lane, next_offset: 0, values: Values::default(), bytes: 0, unswept: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -63,6 +65,7 @@ impl Retained {
     pub fn recover(&mut self, Item { offset, message, position, expiry, .. }: Item) {
         self.next_offset = offset + 1;
         let message = message.expect("just read");
+        self.bytes += message.size_bytes() as u64;
         self.values.insert(Value { message, offset, position, expiry });
     }
 
@@ -88,6 +91,7 @@ impl Retained {
         if !arrival.is_transient {
             let entry = arrival.store(store, offset, expiry, Mark::default());
             store.pending.record(Record::Append { lane: self.lane, entry });
+            self.bytes += arrival.message.size_bytes() as u64;
         }
         let value =
             Value { message: arrival.message.clone(), offset, position: arrival.position, expiry };
@@ -100,8 +104,14 @@ impl Retained {
         self.forget(old, store);
     }
 
-    fn forget(&self, value: Option<Value>, store: &mut Store) {
-        if let Some(Value { offset, position: 1.., .. }) = value {
+    pub fn delete(mut self, store: &mut Store) {
+        let values = std::mem::take(&mut self.values);
+        values.starting(Bound::Unbounded).for_each(|value| self.forget(Some(value.clone()), store));
+    }
+
+    fn forget(&mut self, value: Option<Value>, store: &mut Store) {
+        if let Some(Value { offset, position: 1.., message, .. }) = value {
+            self.bytes -= message.size_bytes() as u64;
             store.pending.record(Record::Remove { lane: self.lane, offsets: offset..offset + 1 });
         }
     }

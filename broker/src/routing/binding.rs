@@ -1,6 +1,7 @@
 //! A binding, and the small copy of it that routing reads.
 
-use super::{Selector, Subject};
+use super::{Exchange, Selector, Subject};
+use crate::access::{Direction, Holder};
 use crate::keys::{BindingKey, ExchangeKey, Id, QueueKey};
 use crate::{Spelling, SubscriptionOptions, Table, Value};
 
@@ -21,6 +22,9 @@ pub(crate) struct Binding {
     pub arguments: Table,
     pub selector: Option<Box<Selector>>,
     pub options: SubscriptionOptions,
+    pub holder: Holder,
+    /// It can match messages that its holder may not read.
+    pub is_guarded: bool,
     /// Where its [`Route`] stands among those with the same key.
     pub slot: u32,
     /// Where it stands among the bindings of its target.
@@ -33,6 +37,7 @@ pub(crate) struct Route {
     pub target: Target,
     pub options: SubscriptionOptions,
     pub has_selector: bool,
+    pub is_guarded: bool,
 }
 
 impl Binding {
@@ -48,6 +53,8 @@ impl Binding {
             arguments,
             selector: None,
             options,
+            holder: None,
+            is_guarded: false,
             slot: 0,
             target_slot: 0,
         }
@@ -70,6 +77,14 @@ impl Binding {
 
     pub fn selects(&self, subject: &Subject<'_>) -> bool {
         self.selector.as_ref().is_none_or(|selector| selector.accepts(subject))
+    }
+
+    /// Whether its holder may read a message that came this way with `key`.
+    pub fn admits(&self, exchange: &Exchange, key: &[u8]) -> bool {
+        match &self.holder {
+            Some(rights) if exchange.is_topic_exchange => rights.allows(Direction::Subscribe, key),
+            _ => !self.is_guarded,
+        }
     }
 
     /// Whether a headers exchange takes the message this way.

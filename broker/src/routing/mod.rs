@@ -2,6 +2,7 @@
 
 mod binding;
 mod exchange;
+mod overlap;
 mod selector;
 mod subject;
 mod trie;

@@ -19,7 +19,7 @@ pub(crate) struct Pattern {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Level<'a> {
+pub(super) enum Level<'a> {
     Literal(&'a [u8]),
     One,
     Many,
@@ -38,7 +38,7 @@ impl Pattern {
         Self { text, one: if spelling == Spelling::Dots { b"*" } else { b"+" } }
     }
 
-    fn levels(&self) -> impl Iterator<Item = Level<'_>> {
+    pub(super) fn levels(&self) -> impl Iterator<Item = Level<'_>> {
         levels(&self.text).map(|level| match level {
             b"#" => Level::Many,
             _ if level == self.one => Level::One,

@@ -9,23 +9,26 @@ mod index;
 mod inspection;
 mod journal;
 mod login;
+mod management;
 mod memory;
 mod sampler;
 mod shared;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 pub use connection::{Connection, LocalConnection};
+pub use login::TokenKeys;
 use parking_lot::Mutex;
 pub use sampler::SAMPLE_INTERVAL_MS;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use troika_config::Settings;
 use troika_storage::{Directory, Disk, Opened, Options};
 
 use self::index::{Job, Jobs};
+use self::login::Logins;
 use self::memory::Memory;
 use self::shared::Shared;
 use crate::machine::{Core, Recovered, RecoveryError};
@@ -61,8 +64,7 @@ struct Service {
     jobs: Jobs,
     /// The clock's, the journal's and the index's: the order in which they stop.
     threads: Mutex<Vec<JoinHandle<()>>>,
-    admits_guests: AtomicBool,
-    hashing: Arc<Semaphore>,
+    logins: Logins,
     inexpressible: AtomicU64,
 }
 
@@ -112,8 +114,7 @@ impl Broker {
             dialects,
             jobs,
             threads: Mutex::new(vec![clock, journal, index]),
-            admits_guests: AtomicBool::new(false),
-            hashing: Arc::new(Semaphore::new(login::CONCURRENT_HASHES)),
+            logins: Logins::default(),
             inexpressible: AtomicU64::new(0),
         })))
     }

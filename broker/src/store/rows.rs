@@ -1,12 +1,15 @@
 //! Durable state other than messages, as CBOR. A table's or a field's number never changes, and
 //! recovery reads the tables in order, so a row refers only to earlier tables.
 
+use std::collections::BTreeSet;
+
 use minicbor::{Decode, Encode};
 use troika_config::{PolicyTarget, PolicyValue};
 
 use crate::keys::{Id, Time};
 use crate::{
-    QueueName, QueueSettings, Spelling, SubscriptionOptions, SubscriptionTarget, Table, Value,
+    Grant, Grantee, Identity, QueueName, QueueSettings, Spelling, SubscriptionOptions,
+    SubscriptionTarget, Table, UserLimits, Value,
 };
 
 pub(crate) trait Row: Encode<()> + for<'a> Decode<'a, ()> {
@@ -26,6 +29,8 @@ tables! {
     2 => Clock,
     10 => Vhost,
     20 => User,
+    21 => Grant,
+    22 => Declared,
     30 => Exchange,
     35 => Policy,
     40 => Queue,
@@ -55,15 +60,26 @@ pub(crate) struct Clock {
 #[rustfmt::skip]
 pub(crate) struct Vhost {
     #[n(0)] pub name: String,
+    #[n(1)] pub stored_bytes: Option<u64>,
 }
 
 #[derive(Clone, Encode, Decode)]
 #[rustfmt::skip]
 pub(crate) struct User {
     #[n(0)] pub name: String,
-    /// In PHC form.
+    /// With its scheme; empty for none.
     #[n(1)] pub password_hash: String,
     #[n(2)] pub is_administrator: bool,
+    #[n(3)] pub other_tags: Option<Vec<String>>,
+    #[n(4)] pub limits: Option<UserLimits>,
+}
+
+/// The users, and the grants by grantee and virtual host, that came from the settings.
+#[derive(Default, PartialEq, Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Declared {
+    #[n(0)] pub users: BTreeSet<String>,
+    #[n(1)] pub grants: BTreeSet<(Grantee, String)>,
 }
 
 #[derive(Encode, Decode)]
@@ -137,6 +153,7 @@ pub(crate) struct Queue {
     #[n(1)] pub name: QueueName,
     #[n(2)] pub auto_delete: bool,
     #[n(3)] pub settings: QueueSettings,
+    #[n(4)] pub holder: Option<Identity>,
 }
 
 /// Keyed by lane: its entries below this offset may have been delivered.
@@ -157,6 +174,7 @@ pub(crate) struct Binding {
     #[n(5)] pub arguments: Table,
     #[n(6)] pub selector: Option<String>,
     #[n(7)] pub options: SubscriptionOptions,
+    #[n(8)] pub holder: Option<Identity>,
 }
 
 #[derive(Encode, Decode)]
@@ -207,4 +225,5 @@ pub(crate) struct Will {
     #[n(3)] pub delay_seconds: u32,
     /// Set once its connection has ended.
     #[n(4)] pub due: Option<Time>,
+    #[n(5)] pub holder: Option<Identity>,
 }

@@ -13,9 +13,13 @@ impl Local {
     pub async fn open(bridge: &Bridge) -> Result<Self> {
         let mut local = Self(bridge.broker.connect_local());
         let vhost = bridge.settings.vhost.clone().map_or(VhostChoice::Default, VhostChoice::Named);
-        local.tell(Command::Identify(Box::new(Identity::User(bridge.label.clone()))));
+        local.tell(Command::Identify(Box::new(Identity::Broker(bridge.label.clone()))));
         local
-            .call([Command::Open(Box::new(Open { vhost, on_refusal: OnRefusal::Continue }))])
+            .call([Command::Open(Box::new(Open {
+                vhost,
+                on_refusal: OnRefusal::Continue,
+                client_id: None,
+            }))])
             .await?;
         Ok(local)
     }

@@ -36,6 +36,7 @@ pub fn load(
     let warnings = environment::apply(variables, &mut table)?;
     let error = |problem| Error { place: "settings".into(), problem };
     let mut settings = interpret(table).map_err(error)?;
+    settings.complete_access().map_err(error)?;
     if settings.default_user.is_some() != settings.default_pass.is_some() {
         let problem =
             "give both default_user and default_pass (TROIKA_DEFAULT_USER, TROIKA_DEFAULT_PASS)";

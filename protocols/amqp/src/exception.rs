@@ -93,7 +93,9 @@ impl fmt::Display for Exception {
 impl From<Refusal> for Exception {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal.kind {
-            RefusalKind::BadLogin | RefusalKind::AccessRefused => Code::AccessRefused,
+            RefusalKind::BadLogin | RefusalKind::AccessRefused | RefusalKind::Denied => {
+                Code::AccessRefused
+            }
             RefusalKind::UnknownVhost => Code::NotAllowed,
             RefusalKind::NotFound => Code::NotFound,
             RefusalKind::Locked => Code::ResourceLocked,

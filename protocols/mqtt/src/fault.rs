@@ -77,7 +77,8 @@ impl From<Refusal> for Fault {
             RefusalKind::NotFound | RefusalKind::Locked | RefusalKind::PreconditionFailed => {
                 Reason::ImplementationSpecific
             }
-            RefusalKind::Skipped => Reason::Unspecified,
+            // As in 3.1.1, which is what conformance suites expect of a forbidden filter.
+            RefusalKind::Denied | RefusalKind::Skipped => Reason::Unspecified,
         };
         reason.because(refusal.text)
     }

@@ -72,6 +72,7 @@ impl Frontend for Stomp {
             Farewell::ShuttingDown => fault!("the broker is shutting down"),
             Farewell::Dismissed => fault!("an operator closed the connection"),
             Farewell::TakenOver => fault!("another connection took this one's place"),
+            Farewell::Revoked => fault!("{}", Farewell::REVOKED),
             Farewell::Silent => fault!(
                 "nothing came for two heart-beat intervals. Send a line feed in each, or promise \
                  none with heart-beat:0,0"

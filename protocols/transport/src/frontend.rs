@@ -50,7 +50,14 @@ pub enum Farewell {
     TakenOver,
     /// An operator closed it.
     Dismissed,
+    /// Its token expired, or its user may no longer be in its virtual host.
+    Revoked,
     /// The client was silent for longer than [`Link::set_heartbeats`] allows.
     Silent,
     LoginTimedOut,
+}
+
+impl Farewell {
+    /// The cause to give for [`Farewell::Revoked`].
+    pub const REVOKED: &str = "the login is no longer valid: its token expired, or its user, rights or vhost were removed";
 }

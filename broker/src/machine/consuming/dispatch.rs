@@ -89,6 +89,7 @@ impl Core {
             };
             match place {
                 Some(place) if self.drop_if_expired(key, place) => continue,
+                Some(place) if self.drop_if_denied(key, place) => continue,
                 Some(place) => match role {
                     Role::Member(options) => {
                         self.deliver_to_member(key, place, consumer_key, options)

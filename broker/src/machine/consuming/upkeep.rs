@@ -65,6 +65,7 @@ impl Core {
         if queue.ends_at <= self.now {
             return self.remove_queue(key);
         }
+        queue.rechecks &= queue.len() > 0 || queue.unacked > 0;
         queue.tidy(self.now, &mut self.store);
         for &consumer in &queue.consumers {
             self.channels[self.consumers[consumer].channel].unacked.shrink();

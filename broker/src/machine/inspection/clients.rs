@@ -91,10 +91,7 @@ impl Core {
     fn client_view(&self, connection: &Connection) -> Option<ClientView> {
         let About { serial, protocol, name, connected_at, .. } = &connection.about;
         let client_id = connection.attachment.map(|attachment| self.client_id(attachment.queue));
-        let user = match &connection.identity {
-            Some(crate::Identity::User(user)) => Some(user.as_str()),
-            _ => None,
-        };
+        let user = connection.identity.as_ref().and_then(crate::Identity::name);
         Some(ClientView {
             serial: *serial,
             protocol,

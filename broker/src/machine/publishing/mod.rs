@@ -24,6 +24,10 @@ use crate::{
 /// How the names that front-ends make up for reply queues start.
 const GENERATED_PREFIXES: [&[u8]; 2] = [b"amq.gen-", b"amq.rabbitmq.reply-to."];
 
+pub(super) fn is_generated(queue: &[u8]) -> bool {
+    GENERATED_PREFIXES.iter().any(|prefix| queue.starts_with(prefix))
+}
+
 impl Core {
     /// Gives the answer, and whether it speaks of anything durable.
     #[inline(always)]
@@ -38,7 +42,9 @@ impl Core {
             return Ok((Answer::Done, true));
         }
         let mut plan = self.plan_publish(caller, publish)?;
-        let result = self.admit(&plan, &publish.message).map(|()| {
+        self.check_quotas(&plan, &publish.message, publish.message.size_bytes())?;
+        let admitted = self.admit(&plan, &publish.message);
+        let result = admitted.and_then(|()| self.pace(caller.connection, 1)).map(|()| {
             self.unblock(caller.connection);
             self.accept(caller, publish, &mut plan)
         });
@@ -56,6 +62,7 @@ impl Core {
     #[inline(always)]
     fn plan_publish(&mut self, caller: Caller, publish: &Publish) -> Result<Box<Plan>, Refusal> {
         let Publish { message, if_unroutable, extras, .. } = publish;
+        self.authorize_publish(caller, publish)?;
         let exchange = self.check_publish(caller.vhost, message)?;
         let source = Source::Client(caller.connection);
         let plan = self.plan(caller.vhost, exchange, message, extras.as_deref(), source);
@@ -77,9 +84,8 @@ impl Core {
     ) -> Result<(), Refusal> {
         let name = QueueName::Public(String::from_utf8_lossy(message.envelope().key).into_owned());
         // A reply to a requester that has gone is dropped, like any unroutable message.
-        let is_generated =
-            GENERATED_PREFIXES.iter().any(|prefix| message.envelope().key.starts_with(prefix));
-        if !is_generated && self.vhosts[caller.vhost].queue(&name).is_none() {
+        if !is_generated(message.envelope().key) && self.vhosts[caller.vhost].queue(&name).is_none()
+        {
             self.declare_queue(caller, &QueueDefinition::durable(name), Declaration::IfMissing)?;
         }
         Ok(())
@@ -175,9 +181,12 @@ impl Core {
         self.reject(full, message);
     }
 
-    /// Takes the queues that reject the message out of the plan.
+    /// Takes the queues that have no room out of the plan, and gives those that reject the message.
     #[inline(always)]
     fn take_full_queues(&mut self, plan: &mut Plan, message: &Message) -> Vec<QueueKey> {
+        if self.access.has_quotas {
+            self.charge(plan, message);
+        }
         if !plan.may_be_rejected {
             return Vec::new();
         }

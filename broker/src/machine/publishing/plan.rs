@@ -172,10 +172,16 @@ impl Core {
             let keys = keys.clone().take(if exchange.matches_keys() { usize::MAX } else { 1 });
             let guards_system = exchange.is_topic_exchange && !matches!(source, Source::Broker);
             let (bindings, mut is_routed) = (&self.bindings.all, false);
+            let (exchange, shown_key) = (&*exchange, key);
             for key in keys.filter(|key| !(guards_system && is_system_topic(key, Spelling::Dots))) {
                 exchange.visit(key, &subject, bindings, |routes| {
                     for route in routes {
-                        if route.has_selector && !bindings[route.binding].selects(&subject) {
+                        // A copy shows its reader the first key, whichever it came by.
+                        let admits = |key| bindings[route.binding].admits(exchange, key);
+                        if route.is_guarded && !admits(key)
+                            || !more_keys.is_empty() && !admits(shown_key)
+                            || route.has_selector && !bindings[route.binding].selects(&subject)
+                        {
                             continue;
                         }
                         is_routed = true;

@@ -53,6 +53,7 @@ impl Core {
     fn check_steps(&mut self, caller: Caller, steps: &[TransactionStep]) -> Result<(), Failure> {
         let mut settled = Settled::default();
         let mut growth: HashMap<QueueKey, (u64, u64)> = HashMap::default();
+        let (mut publishes, mut total_bytes) = (0, 0);
         for step in steps {
             let publish = match step {
                 TransactionStep::Publish(publish) => publish,
@@ -70,6 +71,8 @@ impl Core {
                 }
             };
             let plan = self.plan_publish(caller, publish)?;
+            (publishes, total_bytes) = (publishes + 1, total_bytes + publish.message.size_bytes());
+            self.check_quotas(&plan, &publish.message, total_bytes)?;
             self.admit(&plan, &publish.message)?;
             for hit in plan.hits.iter().filter(|_| plan.may_be_rejected) {
                 let (messages, bytes) = growth.entry(hit.queue).or_default();
@@ -82,6 +85,6 @@ impl Core {
             }
             self.spare_plan = Some(plan);
         }
-        Ok(())
+        Ok(self.pace(caller.connection, publishes)?)
     }
 }

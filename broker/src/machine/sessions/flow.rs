@@ -32,7 +32,7 @@ impl Core {
                 }
             } else if !queue.lane_front(key, 0, &mut self.store) {
                 return;
-            } else if !self.drop_if_expired(key, (0, 0)) {
+            } else if !self.drop_if_expired(key, (0, 0)) && !self.drop_if_denied(key, (0, 0)) {
                 if self.is_stalled(&self.consumers[consumer]) {
                     return self.starve(key);
                 }
@@ -88,7 +88,8 @@ impl Core {
             ..Arrival::new(message, self.now)
         };
         let is_retained = options.retain_as_published && message.envelope().retain;
-        let mark = Mark::new(Qos::ExactlyOnce, is_retained, options.id);
+        let mut mark = Mark::new(Qos::ExactlyOnce, is_retained, options.id);
+        mark.set(Mark::SHARED);
         self.queues[own].push(&mut arrival, mark, self.now, &mut self.store);
         self.queues[key].lane_mut(priority).finish(&item, &mut self.store);
         self.mark_dirty(own);

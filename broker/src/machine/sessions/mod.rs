@@ -42,7 +42,7 @@ impl Core {
                 existing = None;
             }
         }
-        self.replace_will(caller.vhost, attach, existing.is_some());
+        self.replace_will(caller, attach, existing.is_some());
         let durable = attach.expiry_seconds > 0;
         let key = existing.unwrap_or_else(|| {
             self.create_queue(
@@ -50,6 +50,7 @@ impl Core {
                 QueueDefinition { durable, ..QueueDefinition::durable(name) },
             )
         });
+        self.claim_queue(caller, key, existing.is_none());
         self.queues[key].session_mut().connection = Some(caller.connection);
         self.set_life(key, rows::Session { expiry_seconds: attach.expiry_seconds, ends_at: None });
 

@@ -89,7 +89,9 @@ impl Core {
         filter: &str,
         &Subscription { options, send_retained, .. }: &Subscription,
     ) -> Result<(), Refusal> {
-        let binding = Binding { options, ..self.filter_binding(caller.vhost, key, filter) };
+        self.authorize_filter(caller, filter)?;
+        let holder = self.queues[key].holder.clone();
+        let binding = Binding { options, holder, ..self.filter_binding(caller.vhost, key, filter) };
         let existing = self.bindings.find(&binding);
         let binding = match existing {
             Some(same) if self.bindings.all[same].options == options => same,
@@ -145,6 +147,7 @@ impl Core {
     ) -> Result<(QueueKey, ConsumerKey), Refusal> {
         let definition =
             QueueDefinition::durable(shared_queue(target).expect("not a plain filter"));
+        self.authorize_membership(caller, &definition.name)?;
         let queue = self.declare_queue(caller, &definition, Declaration::IfMissing)?;
         self.check_exclusive_use(queue, false)?;
         if let SubscriptionTarget::Shared { filter, .. } = target

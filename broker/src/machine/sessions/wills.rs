@@ -1,7 +1,10 @@
 //! Wills. Each is stored from the moment that its client connects, so a crash loses none.
 
+use crate::access::Holder;
 use crate::keys::{Id, NEVER, Time, VhostKey};
 use crate::machine::Core;
+use crate::machine::access::identity_of;
+use crate::machine::commands::Caller;
 use crate::machine::publishing::Source;
 use crate::machine::timers::Timer;
 use crate::queue::Arrival;
@@ -10,7 +13,8 @@ use crate::{Attach, Message, QueueName};
 
 pub(crate) struct PendingWill {
     id: Id,
-    message: Message,
+    pub message: Message,
+    pub holder: Holder,
     delay_seconds: u32,
     /// [`NEVER`] while its client is connected.
     due: Time,
@@ -20,8 +24,8 @@ pub(crate) struct PendingWill {
 
 impl Core {
     /// A client's return settles the will of its last connection.
-    pub(super) fn replace_will(&mut self, vhost: VhostKey, attach: &Attach, is_resumed: bool) {
-        let client_id = attach.client_id.as_str();
+    pub(super) fn replace_will(&mut self, caller: Caller, attach: &Attach, is_resumed: bool) {
+        let (vhost, client_id) = (caller.vhost, attach.client_id.as_str());
         if let Some(old) = self.take_will(vhost, client_id)
             && !is_resumed
             && !old.is_orphan
@@ -31,7 +35,9 @@ impl Core {
         if let Some(will) = attach.will.clone() {
             let (id, message, delay_seconds) =
                 (self.store.new_id(), will.message, will.delay_seconds);
-            let will = PendingWill { id, message, delay_seconds, due: NEVER, is_orphan: false };
+            let holder = self.connections[caller.connection].rights.clone();
+            let will =
+                PendingWill { id, message, holder, delay_seconds, due: NEVER, is_orphan: false };
             self.store_will(vhost, client_id, will);
         }
     }
@@ -53,7 +59,7 @@ impl Core {
         }
     }
 
-    pub(super) fn take_will(&mut self, vhost: VhostKey, client_id: &str) -> Option<PendingWill> {
+    pub fn take_will(&mut self, vhost: VhostKey, client_id: &str) -> Option<PendingWill> {
         let (client_id, will) = self.vhosts[vhost].wills.remove_entry(client_id)?;
         self.timers.remove(&(will.due, Timer::Will(vhost, client_id)));
         self.store.delete::<rows::Will>(will.id);
@@ -67,6 +73,7 @@ impl Core {
             message: will.message.as_stored().to_vec(),
             delay_seconds: will.delay_seconds,
             due: Some(will.due).filter(|&due| due != NEVER),
+            holder: identity_of(&will.holder),
         };
         self.store.put(will.id, &row);
         self.add_will(vhost, client_id, will);
@@ -80,7 +87,7 @@ impl Core {
     }
 
     pub fn recover_will(&mut self, vhost: VhostKey, id: Id, row: rows::Will) {
-        let rows::Will { client_id, message, delay_seconds, due, .. } = row;
+        let rows::Will { client_id, message, delay_seconds, due, holder, .. } = row;
         // A delay ends with its session, and one that was not durable has ended already.
         let session = self.vhosts[vhost].queue(&QueueName::Session(client_id.clone()));
         let life_seconds =
@@ -93,6 +100,7 @@ impl Core {
             delay_seconds,
             due: due.unwrap_or(self.now.saturating_add(grace_seconds.saturating_mul(1_000))),
             is_orphan: due.is_none(),
+            holder: self.rights_of(holder.as_ref(), vhost, Some(&client_id)),
         };
         self.add_will(vhost, &client_id, will);
     }

@@ -98,10 +98,11 @@ impl Client {
         });
         let link = &mut Link { socket, ledger, random };
         if is_new {
-            link.tell(Command::Identify(Box::new(Identity::User("simulation".into()))));
+            link.tell(Command::Identify(Box::new(Identity::Broker("simulation".into()))));
             link.tell(Command::Open(Box::new(Open {
                 vhost: VhostChoice::Default,
                 on_refusal: OnRefusal::Continue,
+                client_id: None,
             })));
             self.actor.connected(link);
         }

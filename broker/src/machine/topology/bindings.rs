@@ -9,6 +9,7 @@ use slotmap::SlotMap;
 use super::exchanges::check_not_default;
 use crate::keys::{BindingKey, ExchangeKey};
 use crate::machine::Core;
+use crate::machine::access::identity_of;
 use crate::machine::commands::Caller;
 use crate::routing::{Binding, Route, Selector, Target};
 use crate::store::rows;
@@ -60,7 +61,14 @@ impl Core {
         }
         let (target, has_retained) = (binding.target, exchange.is_topic_exchange);
         let existing = self.bindings.find(&binding);
-        let key = existing.unwrap_or_else(|| self.create_binding(binding));
+        let holder = self.binding_holder(caller, &binding);
+        let key = match existing {
+            Some(key) => {
+                self.claim_binding(key, holder);
+                key
+            }
+            None => self.create_binding(Binding { holder, ..binding }),
+        };
         let Target::Queue(queue) = target else { return Ok(()) };
         if options.replace {
             let others = self.queues[queue].bindings.clone().into_iter();
@@ -110,39 +118,44 @@ impl Core {
 
     /// A binding is durable if both its ends are.
     pub fn create_binding(&mut self, mut binding: Binding) -> BindingKey {
-        let exchange = &self.exchanges[binding.exchange];
-        let (destination, is_durable) = match binding.target {
-            Target::Queue(key) => {
-                (rows::Destination::Queue(self.queues[key].id), self.queues[key].is_durable)
-            }
-            Target::Exchange(key) => {
-                let definition = &self.exchanges[key].definition;
-                (rows::Destination::Exchange(definition.name.clone()), definition.durable)
-            }
+        let is_durable = match binding.target {
+            Target::Queue(key) => self.queues[key].is_durable,
+            Target::Exchange(key) => self.exchanges[key].definition.durable,
         };
-        if is_durable && exchange.definition.durable {
-            let row = rows::Binding {
-                vhost: self.vhosts[exchange.vhost].id,
-                exchange: exchange.definition.name.clone(),
-                destination,
-                key: binding.key.to_string(),
-                spelling: binding.spelling,
-                arguments: binding.arguments.clone(),
-                selector: binding.selector_source().map(String::from),
-                options: binding.options,
-            };
-            let id = *binding.id.insert(self.store.new_id());
+        if is_durable && self.exchanges[binding.exchange].definition.durable {
+            let (id, row) = (*binding.id.insert(self.store.new_id()), self.binding_row(&binding));
             self.store.put(id, &row);
         }
         self.add_binding(binding)
     }
 
-    pub fn add_binding(&mut self, binding: Binding) -> BindingKey {
+    pub fn binding_row(&self, binding: &Binding) -> rows::Binding {
+        let exchange = &self.exchanges[binding.exchange];
+        rows::Binding {
+            vhost: self.vhosts[exchange.vhost].id,
+            exchange: exchange.definition.name.clone(),
+            destination: match binding.target {
+                Target::Queue(key) => rows::Destination::Queue(self.queues[key].id),
+                Target::Exchange(key) => {
+                    rows::Destination::Exchange(self.exchanges[key].definition.name.clone())
+                }
+            },
+            key: binding.key.to_string(),
+            spelling: binding.spelling,
+            arguments: binding.arguments.clone(),
+            selector: binding.selector_source().map(String::from),
+            options: binding.options,
+            holder: identity_of(&binding.holder).filter(|_| !self.feeds_private_queue(binding)),
+        }
+    }
+
+    pub fn add_binding(&mut self, mut binding: Binding) -> BindingKey {
+        binding.is_guarded = self.needs_guard(&binding, binding.holder.as_deref());
         let key = self.bindings.insert(binding);
         let binding = &mut self.bindings.all[key];
-        let Binding { target, options, .. } = *binding;
-        let route =
-            Route { binding: key, target, options, has_selector: binding.selector.is_some() };
+        let Binding { target, options, is_guarded, .. } = *binding;
+        let has_selector = binding.selector.is_some();
+        let route = Route { binding: key, target, options, has_selector, is_guarded };
         let exchange = &mut self.exchanges[binding.exchange];
         exchange.route_count += 1;
         binding.slot = exchange.edit(binding, |routes| push(routes, route));

@@ -5,11 +5,13 @@ mod bindings;
 mod exchanges;
 mod queues;
 mod scans;
+mod vhosts;
 
 pub(super) use bindings::Bindings;
 use foldhash::HashMap;
 
 use super::Core;
+use super::access::Usage;
 use super::sessions::PendingWill;
 use crate::keys::{ExchangeKey, Id, QueueKey, VhostKey};
 use crate::queue::lane_id;
@@ -42,9 +44,16 @@ pub(super) struct Vhost {
     pub retained: Retained,
     /// By client id.
     pub wills: HashMap<Box<str>, PendingWill>,
+    /// Its own limit.
+    pub stored_bytes: Option<u64>,
+    pub usage: Usage,
 }
 
 impl Vhost {
+    pub fn queues(&self) -> impl Iterator<Item = QueueKey> {
+        self.public_queues.values().chain(self.private_queues.values()).copied()
+    }
+
     pub fn queue(&self, name: &QueueName) -> Option<QueueKey> {
         match name {
             QueueName::Public(name) => self.public_queues.get(name.as_bytes()).copied(),
@@ -83,6 +92,8 @@ impl Core {
             private_queues: HashMap::default(),
             retained: Retained::new(lane_id(id, 0)),
             wills: HashMap::default(),
+            stored_bytes: None,
+            usage: Usage::default(),
         });
         for (name, kind) in BUILT_IN_EXCHANGES {
             let definition = ExchangeDefinition {

@@ -51,10 +51,12 @@ impl Core {
         definition: &QueueDefinition,
         declaration: Declaration,
     ) -> Result<QueueKey, Refusal> {
+        self.authorize_declaration(caller, definition, declaration)?;
         if let Some(key) = self.find_queue(caller, &definition.name)? {
             if declaration != Declaration::IfMissing {
                 self.check_equivalent(key, definition)?;
             }
+            self.claim_queue(caller, key, false);
             return Ok(key);
         }
         if let QueueName::Public(name) = &definition.name {
@@ -68,6 +70,7 @@ impl Core {
             }
         }
         let key = self.create_queue(caller.vhost, definition.clone());
+        self.claim_queue(caller, key, true);
         if definition.exclusive {
             self.queues[key].owner = Some(caller.connection);
             self.connections[caller.connection].exclusive_queues.insert(key);
@@ -93,7 +96,8 @@ impl Core {
     pub fn create_queue(&mut self, vhost: VhostKey, definition: QueueDefinition) -> QueueKey {
         let QueueDefinition { name, durable, exclusive, auto_delete, settings } = definition;
         let (id, is_durable) = (self.store.new_id(), durable && !exclusive);
-        let row = rows::Queue { vhost: self.vhosts[vhost].id, name, auto_delete, settings };
+        let row =
+            rows::Queue { vhost: self.vhosts[vhost].id, name, auto_delete, settings, holder: None };
         if is_durable {
             self.store.put(id, &row);
         }
@@ -111,9 +115,12 @@ impl Core {
         let declared = if is_plain { self.plain_settings.clone() } else { Arc::new(row.settings) };
         let mut queue = Queue::new(id, vhost, row.name, is_durable, declared);
         queue.auto_delete = row.auto_delete;
+        let client_id = if let QueueName::Session(id) = &queue.name { Some(&id[..]) } else { None };
+        let holder = self.rights_of(row.holder.as_ref(), vhost, client_id);
         let key = self.queues.insert(queue);
         self.vhosts[vhost].insert_queue(&self.queues[key].name, key);
         self.apply_policy(key);
+        self.set_queue_holder(key, holder);
         self.note_use(key);
         key
     }
@@ -180,6 +187,7 @@ impl Core {
         while let Some(&binding) = self.queues[key].bindings.last() {
             self.remove_binding(binding);
         }
+        self.set_queue_holder(key, None);
 
         let mut queue = self.queues.remove(key).expect("just seen");
         self.statistics.counters.lose(Loss::QueueDeleted, queue.len() + u64::from(queue.unacked));

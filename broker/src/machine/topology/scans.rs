@@ -8,7 +8,7 @@ use crate::machine::Core;
 use crate::queue::{Arrival, Mark};
 use crate::retained::{Scan, Value};
 use crate::routing::{Pattern, Subject};
-use crate::{Message, Qos};
+use crate::{Message, Qos, Spelling};
 
 /// Matching and queueing a value costs about as much as this many entries.
 const VALUE_WORK: usize = 8;
@@ -69,7 +69,13 @@ impl Core {
 
     fn push_retained(&mut self, key: QueueKey, binding: BindingKey, value: &Value) {
         let Some(binding) = self.bindings.all.get(binding) else { return };
+        let is_denied = || {
+            let envelope = value.message.envelope();
+            let topic = envelope.spelling.respelled(envelope.key, Spelling::Dots);
+            !binding.admits(&self.exchanges[binding.exchange], topic.as_bytes())
+        };
         if value.expiry <= self.now
+            || binding.is_guarded && is_denied()
             || !binding.selects(&Subject::new(&value.message, &self.dialects))
         {
             return;

@@ -145,10 +145,9 @@ impl Request<'_> {
     }
 
     fn check_user(&self, claimed: &[u8]) -> Result {
-        let user = match self.link.identity() {
-            Some(Identity::User(user)) if user.as_bytes() == claimed => return Ok(()),
-            Some(Identity::User(user)) => user,
-            _ => "",
+        let user = match self.link.identity().and_then(Identity::name) {
+            Some(user) if user.as_bytes() == claimed => return Ok(()),
+            user => user.unwrap_or_default(),
         };
         Err(Code::PreconditionFailed.because(format_args!(
             "user_id property set to '{}' but authenticated user was '{}'",

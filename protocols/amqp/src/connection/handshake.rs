@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use amq_protocol::protocol::connection::{self, AMQPMethod as Method};
 use amq_protocol::types::{AMQPValue, FieldTable};
-use troika_broker::{Command, Credentials, OnRefusal, Open, Refusal, VhostChoice};
+use troika_broker::{Command, Credentials, Identity, OnRefusal, Open, Refusal, VhostChoice};
 
 use super::{Amqp, Channels, Expecting, ask, write};
 use crate::Link;
@@ -99,9 +99,22 @@ impl Amqp {
 
     pub(super) fn open(&mut self, open: connection::Open, link: &mut Link) {
         let vhost = VhostChoice::Named(open.virtual_host.into());
-        let open = Open { vhost, on_refusal: OnRefusal::StopChannel };
+        let open = Open { vhost, on_refusal: OnRefusal::StopChannel, client_id: None };
         self.expecting = Expecting::Anything;
         ask(Command::Open(Box::new(open)), ConnectionReply::Opened, link);
+    }
+}
+
+/// A new token takes the place of the old. Any other login needs no renewing.
+pub fn update_secret(update: &connection::UpdateSecret, link: &mut Link) {
+    match link.identity() {
+        Some(identity @ Identity::Token(_)) => {
+            let user = identity.name().unwrap_or_default().into();
+            let password = update.new_secret.as_bytes().into();
+            let reply = Reply::Connection(ConnectionReply::SecretUpdated);
+            link.log_in(Credentials::Password { user, password }, reply);
+        }
+        _ => ask(Command::Barrier, ConnectionReply::SecretUpdated, link),
     }
 }
 

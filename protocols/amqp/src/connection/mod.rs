@@ -145,10 +145,11 @@ impl Frontend for Amqp {
     }
 
     fn farewell(&mut self, reason: Farewell, link: &mut Link) {
-        // Like RabbitMQ, only hang up on a silent client: it then knows to reconnect.
         let cause = match reason {
             Farewell::ShuttingDown => "broker forced connection closure with reason 'shutdown'",
             Farewell::Dismissed => "an operator closed the connection",
+            Farewell::Revoked => Farewell::REVOKED,
+            // Like RabbitMQ, only hang up on a silent client: it then knows to reconnect.
             _ => return,
         };
         if self.expecting != Expecting::ProtocolHeader {
@@ -184,8 +185,8 @@ impl Amqp {
             (Method::StartOk(start), Expecting::StartOk) => self.log_in(&start, link)?,
             (Method::TuneOk(tune), Expecting::TuneOk) => self.tune(&tune, link)?,
             (Method::Open(open), Expecting::Open) => self.open(open, link),
-            (Method::UpdateSecret(_), Expecting::Anything) => {
-                ask(Command::Barrier, ConnectionReply::SecretUpdated, link);
+            (Method::UpdateSecret(update), Expecting::Anything) => {
+                handshake::update_secret(&update, link)
             }
             (Method::Close(_), _) => {
                 ask(Command::Close, ConnectionReply::Closed, link);
@@ -220,7 +221,7 @@ impl Amqp {
                 self.write_close(culprit, &exception, link);
             }
             (ConnectionReply::LoggedIn, None) => write(handshake::offer(link), link),
-            (ConnectionReply::LoggedIn, Some(refusal)) => {
+            (ConnectionReply::LoggedIn | ConnectionReply::SecretUpdated, Some(refusal)) => {
                 link.blame(&refusal);
                 self.write_close(MethodId::NONE, &handshake::login_refused(&refusal), link);
             }
@@ -229,7 +230,7 @@ impl Amqp {
                 link.blame(&refusal);
                 self.write_close(MethodId::OPEN, &Code::NotAllowed.because(refusal), link);
             }
-            (ConnectionReply::SecretUpdated, _) => {
+            (ConnectionReply::SecretUpdated, None) => {
                 write(Method::UpdateSecretOk(connection::UpdateSecretOk {}), link);
             }
         }

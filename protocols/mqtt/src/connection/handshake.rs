@@ -34,7 +34,8 @@ pub struct Terms {
 
 impl Handshake {
     pub fn enter(self, link: &mut Link) {
-        let open = Open { vhost: self.vhost, on_refusal: OnRefusal::Continue };
+        let client_id = Some(self.attach.client_id.clone());
+        let open = Open { vhost: self.vhost, on_refusal: OnRefusal::Continue, client_id };
         ask(link, Command::Open(Box::new(open)), Awaited::Open);
         ask(link, Command::Attach(Box::new(self.attach)), Awaited::Attach(Box::new(self.terms)));
     }

@@ -190,6 +190,7 @@ impl Frontend for Mqtt {
             Farewell::TakenOver => {
                 Reason::SessionTakenOver.because("another connection has this client id")
             }
+            Farewell::Revoked => Reason::NotAuthorized.because(Farewell::REVOKED),
             Farewell::Silent => {
                 Reason::KeepAliveTimeout.because("nothing came for 1.5 times the keep-alive")
             }

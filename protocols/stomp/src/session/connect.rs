@@ -51,7 +51,7 @@ impl Session {
 
     pub(super) fn open(mut handshake: Box<Handshake>, link: &mut Link) {
         let vhost = handshake.host.take().map_or(VhostChoice::Default, VhostChoice::NamedOrDefault);
-        let open = Open { vhost, on_refusal: OnRefusal::StopConnection };
+        let open = Open { vhost, on_refusal: OnRefusal::StopConnection, client_id: None };
         link.ask(0, Command::Open(Box::new(open)), Reply::Opened(handshake));
     }
 

@@ -157,8 +157,7 @@ impl Instructions {
 
 /// Consumers trust `user-id`, as they do on RabbitMQ.
 fn check_user(frame: &Frame<'_>, link: &Link) -> Result<(), Fault> {
-    let is_login =
-        |claim: &str| matches!(link.identity(), Some(Identity::User(user)) if user == claim);
+    let is_login = |claim: &str| link.identity().and_then(Identity::name) == Some(claim);
     match frame.headers().find(|(name, claim)| name == "user-id" && !is_login(claim.trim_ascii())) {
         Some((_, claim)) => Err(fault!(
             "the header 'user-id' is {}, but must be the login of this connection. Give other ids \

@@ -217,10 +217,7 @@ pub(super) fn rabbitmq_durable(id: &str, destination: &str, link: &Link) -> Queu
 /// The name includes the user, so that nobody reads another's backlog by guessing an id. It is
 /// stored, and must not change.
 fn durable_queue(kind: &str, scope: &str, name: &str, link: &Link) -> QueueName {
-    let user = match link.identity() {
-        Some(Identity::User(user)) => user,
-        _ => "",
-    };
+    let user = link.identity().and_then(Identity::name).unwrap_or_default();
     let [user, scope, name] =
         [user, scope, name].map(|part| part.replace('%', "%25").replace(' ', "%20"));
     QueueName::Subscription(format!("{name} {kind}={scope} user={user}"))

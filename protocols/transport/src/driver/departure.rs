@@ -11,6 +11,7 @@ fn explain(farewell: Farewell) -> (Parting, &'static str) {
     match farewell {
         Farewell::ShuttingDown => (Parting::ByBroker, "the broker shut down"),
         Farewell::Dismissed => (Parting::ByBroker, "an operator closed it"),
+        Farewell::Revoked => (Parting::ByBroker, Farewell::REVOKED),
         Farewell::TakenOver => (Parting::TakenOver, "another connection took its client id"),
         Farewell::Silent => {
             (Parting::Silent, "it was silent for longer than its keep-alive allows")

@@ -36,6 +36,11 @@ const LAST_BYTES: usize = 8 << 20;
 const STALL: Duration = Duration::from_secs(30);
 /// Closing a socket that has unread input resets it, which can destroy the last words.
 const LINGER: Duration = Duration::from_secs(1);
+/// Less than this behind a login is a goodbye or a ping, and no message in any protocol.
+const LEAST_MESSAGE_BYTES: usize = 5;
+/// A client that has hung up with nothing to deliver keeps its place in line for a hash this long,
+/// in case it closed only its sending half.
+const HUNG_UP_PATIENCE: Duration = Duration::from_secs(1);
 
 type Login = Pin<Box<dyn Future<Output = Result<Identity, Refusal>> + Send>>;
 
@@ -125,7 +130,7 @@ impl<F: Frontend> Driver<F> {
     fn may_read(&self) -> bool {
         !(self.input.has_ended
             || self.link.closing
-            || self.is_logging_in()
+            || self.is_logging_in() && self.input.bytes().len() >= LEAST_MESSAGE_BYTES
             || self.is_parked && self.farewell.is_none()
             || self.link.replies.len() >= UNREAD_REPLIES && self.farewell.is_none()
             || self.unread_bytes >= UNREAD_BYTES && self.farewell.is_none())
@@ -232,6 +237,7 @@ impl<F: Frontend> Driver<F> {
                 Ending::ShuttingDown => Farewell::ShuttingDown,
                 Ending::TakenOver => Farewell::TakenOver,
                 Ending::Dismissed => Farewell::Dismissed,
+                Ending::Revoked => Farewell::Revoked,
             };
             (self.farewell, has_more) = (Some((reason, LAST_BYTES)), true);
         }
@@ -286,11 +292,18 @@ impl<F: Frontend> Driver<F> {
 
     fn silence_deadline(&self) -> Option<Instant> {
         let patience = match self.link.identity {
+            _ if self.has_abandoned_login() => Some(HUNG_UP_PATIENCE),
             _ if self.link.closing || self.is_parked || self.login.is_some() => None,
             None => Some(Duration::from_secs(self.link.settings().limits.login_seconds)),
             Some(_) => self.link.max_silence,
         };
         self.heard_at.checked_add(patience?)
+    }
+
+    fn has_abandoned_login(&self) -> bool {
+        self.login.is_some()
+            && self.input.has_ended
+            && self.input.bytes().len() < LEAST_MESSAGE_BYTES
     }
 
     fn heartbeat_deadline(&self) -> Option<Instant> {
@@ -302,6 +315,9 @@ impl<F: Frontend> Driver<F> {
 
     fn keep_time(&mut self, now: Instant) {
         if self.silence_deadline().is_some_and(|deadline| deadline <= now) {
+            if self.login.take().is_some() {
+                return self.link.close();
+            }
             let (reason, cause) = match self.link.identity {
                 Some(_) => (Farewell::Silent, "it was silent for longer than it agreed to be"),
                 None => {

@@ -1,0 +1,227 @@
+//! What one user, or one virtual host, may use up.
+
+use foldhash::HashSet;
+
+use crate::access::Rights;
+use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
+use crate::machine::publishing::Plan;
+use crate::machine::{Core, Wait};
+use crate::queue::OVERHEAD_BYTES;
+use crate::{Loss, Message, Refusal, RefusalKind};
+
+/// Stored bytes are counted afresh at most once a millisecond for this many queues.
+const QUEUES_PER_COUNT_MS: usize = 1_000;
+const PUBLISH_RATE: &str = "publish rate allowance";
+
+#[derive(Default)]
+pub(super) struct Account {
+    pub connections: u64,
+    pub queues: HashSet<QueueKey>,
+    usage: Usage,
+    /// Thousandths of publishes that time has not yet paid for, and when that was reckoned.
+    debt: (u64, Time),
+    missed: u64,
+}
+
+/// Stored bytes as last counted, plus all that came since. Only at the limit is it counted again,
+/// so a delivery has nothing to subtract.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    bytes: u64,
+    /// 0 until it has been counted.
+    recount_at: Time,
+}
+
+impl Usage {
+    fn fits<I: Iterator<Item = u64>>(
+        &mut self,
+        bytes: u64,
+        limit: u64,
+        now: Time,
+        parts: impl FnOnce() -> I,
+    ) -> bool {
+        if self.recount_at == 0 || self.bytes + bytes > limit && now >= self.recount_at {
+            let (count, total) = parts().fold((0, 0), |(count, sum), part| (count + 1, sum + part));
+            *self = Self { bytes: total, recount_at: now + (count / QUEUES_PER_COUNT_MS) as Time };
+        }
+        self.bytes + bytes <= limit
+    }
+}
+
+#[cold]
+fn over_limit(rights: &Rights, limit: u64, what: &str, setting: &str) -> Refusal {
+    let user = rights.user().escape_debug();
+    RefusalKind::LimitExceeded
+        .because(format!("user '{user}' may have {limit} {what} (limits.user_{setting})"))
+}
+
+impl Core {
+    pub(super) fn account(&mut self, user: &str) -> &mut Account {
+        if !self.access.accounts.contains_key(user) {
+            self.access.accounts.insert(user.into(), Account::default());
+        }
+        self.access.accounts.get_mut(user).expect("just made")
+    }
+
+    pub(in crate::machine) fn close_idle_accounts(&mut self) {
+        self.access.accounts.retain(|_, it| it.connections > 0 || !it.queues.is_empty());
+    }
+
+    /// In an order that a seed can reproduce.
+    pub(super) fn queues_of(&mut self, user: &str) -> Vec<QueueKey> {
+        let mut queues: Vec<_> = self.account(user).queues.iter().copied().collect();
+        queues.sort_unstable();
+        queues
+    }
+
+    /// After a change of limits, the sums may have missed something.
+    pub(super) fn forget_usage(&mut self, user: &str) {
+        if let Some(account) = self.access.accounts.get_mut(user) {
+            account.usage = Usage::default();
+        }
+    }
+
+    pub(super) fn count_connection(
+        &mut self,
+        rights: &Rights,
+        takes_over: bool,
+    ) -> Result<(), Refusal> {
+        let account = self.account(rights.user());
+        match rights.limits.connections {
+            Some(limit) if account.connections >= limit && !takes_over => {
+                Err(over_limit(rights, limit, "connections", "connections"))
+            }
+            _ => {
+                account.connections += 1;
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn check_room_for_queue(&self, rights: &Rights) -> Result<(), Refusal> {
+        let count = self.access.accounts.get(rights.user()).map_or(0, |it| it.queues.len());
+        match rights.limits.queues {
+            Some(limit) if count as u64 >= limit => {
+                Err(over_limit(rights, limit, "queues, sessions and subscriptions", "queues"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts publishes against their user's rate, of which a second's worth may come at once.
+    #[inline(always)]
+    pub(in crate::machine) fn pace(
+        &mut self,
+        key: ConnectionKey,
+        count: usize,
+    ) -> Result<(), Wait> {
+        if self.connections[key].is_paced { self.run_up_debt(key, count as u64) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn run_up_debt(&mut self, key: ConnectionKey, count: u64) -> Result<(), Wait> {
+        let Some(rights) = self.connections[key].rights.clone() else { return Ok(()) };
+        let (rate, now) = (rights.limits.publishes_per_second.unwrap_or(u64::MAX), self.now);
+        let (debt, reckoned_at) = &mut self.account(rights.user()).debt;
+        *debt = debt.saturating_sub((now - *reckoned_at).saturating_mul(rate));
+        *reckoned_at = now;
+        if count > 0 && *debt + 1_000 > rate.saturating_mul(1_000) {
+            return Err(Wait::Resource(PUBLISH_RATE));
+        }
+        *debt += count * 1_000;
+        Ok(())
+    }
+
+    /// Refuses a publish that would take a virtual host, or the owner of a public queue, past its
+    /// stored bytes. `bytes` includes what came earlier in the same transaction.
+    #[inline(always)]
+    pub(in crate::machine) fn check_quotas(
+        &mut self,
+        plan: &Plan,
+        message: &Message,
+        bytes: usize,
+    ) -> Result<(), Refusal> {
+        if self.access.has_quotas { self.check_room(plan, message, bytes as u64) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_room(&mut self, plan: &Plan, message: &Message, bytes: u64) -> Result<(), Refusal> {
+        let mut copies =
+            plan.delays.len() + usize::from(plan.is_retained && !message.body().is_empty());
+        for hit in plan.hits.iter().filter(|hit| !hit.is_volatile) {
+            copies += 1;
+            if !self.queues[hit.queue].is_private() {
+                self.check_holders_room(hit.queue, bytes)?;
+            }
+        }
+        match self.vhost_limit(plan.vhost).filter(|_| copies > 0) {
+            Some(limit) if !self.fits_vhost(plan.vhost, bytes, limit) => {
+                let name = self.vhosts[plan.vhost].name.escape_debug();
+                let text = format!(
+                    "vhost '{name}' may have {limit} stored bytes (limits.vhost_stored_bytes)"
+                );
+                Err(RefusalKind::LimitExceeded.because(text))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(in crate::machine) fn vhost_limit(&self, key: VhostKey) -> Option<u64> {
+        self.vhosts[key].stored_bytes.or(self.settings.limits.vhost_stored_bytes)
+    }
+
+    fn fits_vhost(&mut self, key: VhostKey, bytes: u64, limit: u64) -> bool {
+        let (vhost, mut usage) = (&self.vhosts[key], self.vhosts[key].usage);
+        let queues = || vhost.queues().map(|key| self.queues[key].stored_bytes());
+        let fits = usage.fits(bytes, limit, self.now, || queues().chain([vhost.retained.bytes]));
+        self.vhosts[key].usage = usage;
+        fits
+    }
+
+    fn check_holders_room(&mut self, key: QueueKey, bytes: u64) -> Result<(), Refusal> {
+        if let Some(rights) = &self.queues[key].holder
+            && let Some(limit) = rights.limits.stored_bytes
+            && let Some(Account { usage, queues, .. }) = self.access.accounts.get_mut(rights.user())
+            && !usage.fits(bytes, limit, self.now, || {
+                queues.iter().map(|&key| self.queues[key].stored_bytes())
+            })
+        {
+            return Err(over_limit(rights, limit, "stored bytes", "stored_bytes"));
+        }
+        Ok(())
+    }
+
+    /// Adds a message to the sums. A subscriber whose user has no room misses it, so that it cannot
+    /// stop the publishers of a topic.
+    #[cold]
+    pub(in crate::machine) fn charge(&mut self, plan: &mut Plan, message: &Message) {
+        let bytes = message.size_bytes() as u64;
+        let mut copies = plan.delays.len() as u64 + u64::from(plan.is_retained);
+        plan.hits.retain(|hit| {
+            let holder = self.queues[hit.queue].holder.as_ref();
+            let holder = holder.filter(|it| it.limits.stored_bytes.is_some() && !hit.is_volatile);
+            if let Some(rights) = holder.cloned() {
+                if self.queues[hit.queue].is_private()
+                    && let Err(refusal) = self.check_holders_room(hit.queue, bytes)
+                {
+                    self.count_miss(hit.queue, &rights, &refusal);
+                    return false;
+                }
+                self.account(rights.user()).usage.bytes += bytes + OVERHEAD_BYTES;
+            }
+            copies += u64::from(!hit.is_volatile);
+            true
+        });
+        self.vhosts[plan.vhost].usage.bytes += copies * (bytes + OVERHEAD_BYTES);
+    }
+
+    fn count_miss(&mut self, key: QueueKey, rights: &Rights, refusal: &Refusal) {
+        self.count_loss(key, Loss::OverQuota, 1);
+        let account = self.account(rights.user());
+        account.missed += 1;
+        let so_far = account.missed;
+        if so_far.is_power_of_two() {
+            tracing::warn!(so_far, "{} misses messages: {refusal}", self.locate_queue(key));
+        }
+    }
+}

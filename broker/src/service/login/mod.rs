@@ -1,0 +1,101 @@
+//! Tells who a client is: by its certificate, a token, a password, or for lack of any.
+
+mod failures;
+mod hashes;
+mod passwords;
+mod signatures;
+mod tokens;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+pub(super) use hashes::check_hash;
+use parking_lot::Mutex;
+pub use tokens::TokenKeys;
+
+use self::failures::Failures;
+use self::passwords::Passwords;
+use super::Broker;
+use crate::{Credentials, Identity, Peer, Refusal, RefusalKind};
+
+/// Of a user name in a refusal.
+const SHOWN_BYTES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Logins {
+    admits_guests: AtomicBool,
+    pub passwords: Passwords,
+    token_keys: Mutex<Arc<TokenKeys>>,
+    failures: Failures,
+}
+
+impl Broker {
+    /// Lets local clients in as `guest`, or with no login.
+    pub fn admit_guests(&self) {
+        self.0.logins.admits_guests.store(true, Relaxed);
+    }
+
+    /// Replaces the keys that tokens are checked with.
+    pub fn trust_tokens(&self, keys: TokenKeys) {
+        *self.0.logins.token_keys.lock() = Arc::new(keys);
+    }
+
+    /// A refusal comes late, and later after many. Dropping the future gives up its place in line.
+    pub async fn log_in(&self, credentials: Credentials, peer: Peer) -> Result<Identity, Refusal> {
+        if let Some(name) = &peer.certificate_name {
+            return Ok(Identity::Certified(name.to_string()));
+        }
+        let Credentials::Password { user, password } = credentials else {
+            let identity = self.anonymous_user(&peer);
+            let identity = identity.or(self.admits_guest(&peer).then_some(Identity::Anonymous));
+            let refusal = || RefusalKind::BadLogin.because("a user name and a password are needed");
+            return identity.ok_or_else(refusal);
+        };
+        let start = Instant::now();
+        let cause = match self.check_password(&user, password, &peer).await {
+            Ok(identity) => return Ok(identity),
+            Err(cause) => cause,
+        };
+        let delay = self.0.logins.failures.count(&user, peer.address.ip(), Instant::now());
+        tokio::time::sleep_until((start + delay).into()).await;
+        Err(RefusalKind::BadLogin.because(cause))
+    }
+
+    async fn check_password(
+        &self,
+        name: &str,
+        password: Vec<u8>,
+        peer: &Peer,
+    ) -> Result<Identity, String> {
+        let (logins, settings) = (&self.0.logins, self.settings());
+        if settings.jwt.is_on() && tokens::is_token(&password) {
+            let keys = logins.token_keys.lock().clone();
+            let token = keys.verify(&password, settings);
+            let token = token.map_err(|cause| format!("the token is refused: {cause}"))?;
+            return Ok(Identity::Token(Box::new(token)));
+        }
+        let is_guest = name == Identity::GUEST && password == name.as_bytes();
+        let identity = match self.user(name).map(|user| user.password_hash) {
+            Some(Some(stored)) => {
+                let is_right = logins.passwords.verify(name, password, stored, peer.address.ip());
+                is_right.await.then(|| Identity::User(name.into()))
+            }
+            Some(None) => None,
+            None if is_guest && self.admits_guest(peer) => Some(Identity::Guest),
+            None => self.anonymous_user(peer),
+        };
+        let name = name[..name.floor_char_boundary(SHOWN_BYTES)].escape_debug();
+        identity.ok_or_else(|| format!("wrong user name or password for '{name}'"))
+    }
+
+    fn admits_guest(&self, peer: &Peer) -> bool {
+        let is_local = peer.address.ip().to_canonical().is_loopback() && !peer.relayed;
+        is_local && self.0.logins.admits_guests.load(Relaxed)
+    }
+
+    fn anonymous_user(&self, peer: &Peer) -> Option<Identity> {
+        Some(Identity::User(self.user(peer.anonymous_user.as_deref()?)?.name))
+    }
+}
