@@ -11,7 +11,7 @@ use troika_storage::{LaneId, LaneSummary, Page, Read, Record};
 
 use super::{Arrival, Item, Mark};
 use crate::keys::{NEVER, QueueKey, Time};
-use crate::store::{Fetch, Purpose, Store, rows};
+use crate::store::{Fetch, Gate, NO_GATE, Purpose, Store, rows};
 
 /// A longer gap will not close soon, so a tail would be kept for nothing.
 const TAIL_GAP_ENTRIES: u64 = 8 << 10;
@@ -45,6 +45,8 @@ pub(crate) struct Lane {
     redelivered_end: u64,
     /// What `delivered_end` will be taken for after a crash.
     lease_end: u64,
+    /// Until this is synced, the lease covers no delivery, whichever consumer it is for.
+    lease_gate: Gate,
     deliveries: u64,
 }
 
@@ -75,6 +77,7 @@ impl Lane {
             delivered_end: 0,
             redelivered_end: 0,
             lease_end: 0,
+            lease_gate: NO_GATE,
             deliveries: 0,
         }
     }
@@ -332,11 +335,14 @@ impl Lane {
     pub fn note_delivery(&mut self, item: &Item, store: &mut Store) -> bool {
         self.delivered_end = self.delivered_end.max(item.offset + 1);
         self.deliveries += 1;
-        let needs_lease = self.is_durable && item.is_stored() && item.offset >= self.lease_end;
-        if needs_lease {
-            self.set_lease(item.offset + 1 + (self.deliveries / 2).min(MAX_LEASE_LEAD), store);
+        if !(self.is_durable && item.is_stored()) {
+            return false;
         }
-        needs_lease
+        if item.offset >= self.lease_end {
+            self.set_lease(item.offset + 1 + (self.deliveries / 2).min(MAX_LEASE_LEAD), store);
+            self.lease_gate = store.gate();
+        }
+        !store.is_synced(self.lease_gate)
     }
 
     fn set_lease(&mut self, end: u64, store: &mut Store) {

@@ -92,6 +92,11 @@ impl Store {
         if self.awaited > self.synced { self.awaited } else { NO_GATE }
     }
 
+    #[inline]
+    pub fn is_synced(&self, gate: Gate) -> bool {
+        gate <= self.synced
+    }
+
     pub fn demand(&self) -> Demand {
         let bytes = self.pending.bytes();
         if self.awaited > self.synced || !self.fetches.is_empty() || bytes >= EAGER_WRITE_BYTES {
