@@ -16,6 +16,24 @@ pub fn say(line: impl Display) -> Result<()> {
     writeln!(io::stdout(), "{}", text.trim_end()).context("cannot write to standard output")
 }
 
+/// A line on standard error. With nowhere to write it, the exit status still tells of a failure.
+pub fn note(line: impl Display) {
+    let lines: Vec<_> = line.to_string().lines().map(printable).collect();
+    let _ = writeln!(io::stderr(), "troika: {}", lines.join("\n"));
+}
+
+/// Text that others chose, with no power over a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
 pub fn start_log(level: LogLevel) {
     let level = match level {
         LogLevel::Error => Level::ERROR,

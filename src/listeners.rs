@@ -14,7 +14,6 @@ use crate::protocols;
 
 pub struct Listeners {
     all: Vec<Listener>,
-    /// Only if a listener needs it.
     tls: Option<Arc<Tls>>,
 }
 
@@ -32,21 +31,27 @@ enum Service {
     WebSocket,
 }
 
+/// Only if a listener needs it.
+pub fn load_tls(settings: &Settings) -> Result<Option<Tls>> {
+    let needs_tls = enabled(settings).any(|(name, _)| name.has_tls());
+    needs_tls.then(|| Tls::load(&settings.tls)).transpose().map_err(Error::msg)
+}
+
+fn enabled(settings: &Settings) -> impl Iterator<Item = (ListenerName, Service)> {
+    let own = protocols::ALL.map(|(protocol, names)| (Service::Protocol(protocol), names));
+    let web = [
+        (Service::Http, [ListenerName::Http, ListenerName::Https]),
+        (Service::WebSocket, [ListenerName::Websocket, ListenerName::Wss]),
+    ];
+    (own.into_iter().chain(web))
+        .flat_map(|(service, names)| names.map(|name| (name, service)))
+        .filter(|&(name, _)| !settings.listen.addresses(name).0.is_empty())
+}
+
 impl Listeners {
     pub fn bind(settings: &Settings) -> Result<Self> {
-        let own = protocols::ALL.map(|(protocol, names)| (Service::Protocol(protocol), names));
-        let web = [
-            (Service::Http, [ListenerName::Http, ListenerName::Https]),
-            (Service::WebSocket, [ListenerName::Websocket, ListenerName::Wss]),
-        ];
-        let all: Vec<_> = (own.into_iter().chain(web))
-            .flat_map(|(service, names)| names.map(|name| (name, service)))
-            .filter(|&(name, _)| !settings.listen.addresses(name).0.is_empty())
-            .map(|(name, service)| Listener::bind(name, service, settings))
-            .collect::<Result<_>>()?;
-        let needs_tls = all.iter().any(|listener| listener.name.has_tls());
-        let tls = needs_tls.then(|| Tls::load(&settings.tls)).transpose().map_err(Error::msg)?;
-        Ok(Self { all, tls: tls.map(Arc::new) })
+        let all = enabled(settings).map(|(name, service)| Listener::bind(name, service, settings));
+        Ok(Self { all: all.collect::<Result<_>>()?, tls: load_tls(settings)?.map(Arc::new) })
     }
 
     /// Judged by the sockets, since a host name in the settings may stand for any address.

@@ -6,9 +6,9 @@ mod console;
 mod listeners;
 mod logins;
 mod protocols;
+mod table;
 mod token_keys;
 
-use std::io::{Write, stderr};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -17,8 +17,7 @@ fn main() -> ExitCode {
     match commands::CommandLine::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // With nowhere to say why, the status still says that it failed.
-            let _ = writeln!(stderr(), "troika: {error:#}");
+            console::note(format!("{error:#}"));
             ExitCode::FAILURE
         }
     }

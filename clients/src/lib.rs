@@ -2,3 +2,6 @@
 
 pub mod bench;
 pub mod bridge;
+mod codec;
+pub mod remote;
+mod socket;

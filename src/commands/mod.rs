@@ -1,11 +1,17 @@
 //! The subcommands.
 
 mod data;
+mod inspect;
+mod messages;
+mod moving;
+mod remote;
 mod serve;
+mod settings;
 mod users;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use troika_clients::bench;
 use troika_config::{Flags, Loaded, Settings};
 
@@ -24,6 +30,23 @@ pub struct CommandLine {
 enum Command {
     /// Run the broker (the default)
     Serve(Box<serve::Args>),
+    /// Publish a message to any broker, and wait for its confirmation
+    Pub(messages::PublishArgs),
+    /// Print messages from any broker
+    Sub(messages::SubscribeArgs),
+    /// Show how a broker is doing
+    Status(inspect::StatusArgs),
+    /// List the queues
+    Queues(inspect::QueuesArgs),
+    /// List the connections of every protocol
+    Clients(inspect::ClientsArgs),
+    /// Exit 0 if the broker answers at /healthz, and 1 if not
+    Health(remote::Api),
+    /// Drain another broker's queues into this one, or copy its retained messages
+    Move(moving::Args),
+    /// Work with the settings
+    #[command(subcommand)]
+    Config(settings::Command),
     /// Manage who may log in
     #[command(subcommand)]
     Users(users::Command),
@@ -34,17 +57,34 @@ enum Command {
     /// Save all that is readable of damaged data, and leave the original as it is
     Repair(data::CopyArgs),
     Bench(Box<bench::Args>),
+    /// Print the completion script for a shell
+    Completions {
+        shell: Shell,
+    },
 }
 
 impl CommandLine {
     pub fn run(self) -> Result<()> {
         match self.command.unwrap_or(Command::Serve(self.serve.into())) {
             Command::Serve(args) => serve::run(*args),
+            Command::Pub(args) => messages::publish(args),
+            Command::Sub(args) => messages::subscribe(&args),
+            Command::Status(args) => inspect::status(&args),
+            Command::Queues(args) => inspect::queues(&args),
+            Command::Clients(args) => inspect::clients(&args),
+            Command::Health(api) => inspect::health(&api),
+            Command::Move(args) => moving::run(&args),
+            Command::Config(command) => settings::run(&command),
             Command::Users(command) => users::run(command),
             Command::Backup(args) => data::backup(&args),
             Command::Check(flags) => data::check(&flags),
             Command::Repair(args) => data::repair(&args),
             Command::Bench(args) => bench::run(*args),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "troika", &mut script);
+                console::say(String::from_utf8(script)?)
+            }
         }
     }
 }

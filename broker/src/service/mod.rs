@@ -69,6 +69,11 @@ struct Service {
 }
 
 impl Broker {
+    /// Finds what [`start`](Self::start) would refuse in the settings.
+    pub fn check(settings: &Settings) -> Result<(), StartError> {
+        Policies::new(&settings.policies).map(drop).map_err(StartError::Policy)
+    }
+
     /// Opens the data directory and recovers what it holds.
     pub fn start(settings: Settings, dialects: Dialects) -> Result<Self, StartError> {
         let policies = Policies::new(&settings.policies).map_err(StartError::Policy)?;

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::plan::Plan;
 use super::protocols::{self, Client, Event, Identity, Request};
-use super::socket::{Connector, Socket};
 use super::workload::Protocol;
+use crate::socket::{Connector, Socket};
 
 /// Small, because most connections only ever get acknowledgements.
 const FIRST_READ_BYTES: usize = 1024;

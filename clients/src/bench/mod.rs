@@ -13,7 +13,6 @@ mod plan;
 mod protocols;
 mod report;
 mod sequence;
-mod socket;
 mod topology;
 mod workload;
 

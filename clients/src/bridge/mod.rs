@@ -9,7 +9,6 @@ mod inbound;
 mod link;
 mod local;
 mod outbound;
-mod packets;
 mod properties;
 mod routes;
 mod wire;
@@ -22,9 +21,12 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::JoinSet;
 use tracing::{debug, warn};
 use troika_broker::Broker;
+use troika_config::Settings;
 
 use dial::Dialer;
 use routes::Routes;
+
+use crate::codec::mqtt as packets;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -39,18 +41,46 @@ pub struct Bridges {
 
 /// Returns once every bridge is buffering, without waiting for any remote broker.
 pub async fn start(broker: &Broker) -> Result<Bridges> {
-    let (mut names, mut bridges) = (HashSet::new(), Vec::new());
-    for settings in &broker.settings().bridges {
-        let name = &settings.name;
-        ensure!(names.insert(name), "two bridges are named {name:?}");
-        bridges.push(Bridge::new(broker, settings).with_context(|| format!("bridge {name:?}"))?);
-    }
-    let mut tasks = JoinSet::new();
-    for bridge in bridges {
+    let (prepared, mut tasks) = (prepare_all(broker.settings())?, JoinSet::new());
+    for (settings, (routes, dialer)) in broker.settings().bridges.iter().cloned().zip(prepared) {
+        let label = format!("bridge.{}", settings.name);
+        let bridge = Bridge { broker: broker.clone(), settings, routes, dialer, label };
         outbound::set_up(&bridge).await.with_context(|| format!("bridge {:?}", bridge.name()))?;
         tasks.spawn(bridge.keep_linked());
     }
     Ok(Bridges { _tasks: tasks })
+}
+
+/// Finds what [`start`] would refuse in the settings.
+pub fn check(settings: &Settings) -> Result<()> {
+    prepare_all(settings).map(drop)
+}
+
+fn prepare_all(settings: &Settings) -> Result<Vec<(Routes, Dialer)>> {
+    let mut names = HashSet::new();
+    let prepared = settings.bridges.iter().map(|settings| {
+        let name = &settings.name;
+        ensure!(names.insert(name), "two bridges are named {name:?}");
+        prepare(settings).with_context(|| format!("bridge {name:?}"))
+    });
+    prepared.collect()
+}
+
+fn prepare(settings: &troika_config::Bridge) -> Result<(Routes, Dialer)> {
+    let troika_config::Bridge { name, client_id, user, password, .. } = settings;
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(
+        plain && (1..=MAX_NAME_BYTES).contains(&name.len()),
+        "name must be 1 to {MAX_NAME_BYTES} letters, digits, '-' or '_'"
+    );
+    ensure!(password.is_none() || user.is_some(), "password needs a user");
+    for (key, text) in
+        [("client_id", Some(client_id)), ("user", user.as_ref()), ("password", password.as_ref())]
+    {
+        let fits = text.is_none_or(|text| !text.is_empty() && packets::is_string(text));
+        ensure!(fits, "{key} must have from 1 to 65535 bytes, and no NUL");
+    }
+    Ok((Routes::new(&settings.topics)?, Dialer::new(settings)?))
 }
 
 struct Bridge {
@@ -63,31 +93,6 @@ struct Bridge {
 }
 
 impl Bridge {
-    fn new(broker: &Broker, settings: &troika_config::Bridge) -> Result<Self> {
-        let troika_config::Bridge { name, client_id, user, password, .. } = settings;
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        ensure!(
-            plain && (1..=MAX_NAME_BYTES).contains(&name.len()),
-            "name must be 1 to {MAX_NAME_BYTES} letters, digits, '-' or '_'"
-        );
-        ensure!(password.is_none() || user.is_some(), "password needs a user");
-        for (key, text) in [
-            ("client_id", Some(client_id)),
-            ("user", user.as_ref()),
-            ("password", password.as_ref()),
-        ] {
-            let fits = text.is_none_or(|text| !text.is_empty() && packets::is_string(text));
-            ensure!(fits, "{key} must have from 1 to 65535 bytes, and no NUL");
-        }
-        Ok(Self {
-            broker: broker.clone(),
-            routes: Routes::new(&settings.topics)?,
-            dialer: Dialer::new(settings)?,
-            label: format!("bridge.{name}"),
-            settings: settings.clone(),
-        })
-    }
-
     fn name(&self) -> &str {
         &self.settings.name
     }

@@ -10,6 +10,8 @@ use super::{Error, interpret, keys};
 
 const PREFIX: &str = "TROIKA_";
 const CONFIG_VARIABLE: &str = "TROIKA_CONFIG";
+/// They name the file, and the login of the command line's clients.
+const NO_SETTINGS: [&str; 3] = [CONFIG_VARIABLE, "TROIKA_USER", "TROIKA_PASSWORD"];
 
 pub(super) fn named_file(variables: &[(OsString, OsString)]) -> Option<PathBuf> {
     let found = variables.iter().find(|(name, path)| name == CONFIG_VARIABLE && !path.is_empty());
@@ -27,7 +29,7 @@ pub(super) fn apply(
     for (name, value) in variables {
         let name = name.to_string_lossy().into_owned();
         // Compose files and unit files pass a variable that was not given as an empty one.
-        if !name.starts_with(PREFIX) || name == CONFIG_VARIABLE || value.is_empty() {
+        if !name.starts_with(PREFIX) || NO_SETTINGS.contains(&&*name) || value.is_empty() {
             continue;
         }
         if let Some(key) = known.get(&name) {

@@ -11,7 +11,7 @@ mod tests;
 
 use std::fmt;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::body::{Bodies, Stamp};
 use super::plan::Plan;
@@ -112,37 +112,5 @@ fn write_digits(digits: &mut [u8], mut number: u64) {
     for digit in digits.iter_mut().rev() {
         *digit = b'0' + (number % 10) as u8;
         number /= 10;
-    }
-}
-
-/// The unread part of a whole binary frame.
-struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    #[inline]
-    fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
-        self.0
-            .split_off(..count)
-            .context("the broker sent a frame that is too short for its fields")
-    }
-
-    #[inline]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        Ok(self.bytes(N)?.try_into()?)
-    }
-
-    #[inline]
-    fn u8(&mut self) -> Result<u8> {
-        self.array().map(u8::from_be_bytes)
-    }
-
-    #[inline]
-    fn u16(&mut self) -> Result<u16> {
-        self.array().map(u16::from_be_bytes)
-    }
-
-    #[inline]
-    fn u64(&mut self) -> Result<u64> {
-        self.array().map(u64::from_be_bytes)
     }
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Client, Decoded, Event, Fields, Identity, Request, Role, write_digits};
+use super::{Client, Decoded, Event, Identity, Request, Role, write_digits};
 use crate::bench::args::MqttVersion;
 use crate::bench::body::{Bodies, Stamp};
 use crate::bench::plan::{Mode, Plan};
+use crate::codec::Fields;
 
 const CONNECT: u8 = 0x10;
 const CONNACK: u8 = 0x20;

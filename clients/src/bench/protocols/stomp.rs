@@ -2,19 +2,17 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
-use memchr::memchr;
+use anyhow::{Context, Result, bail};
 
 use super::{Client, Decoded, Event, Identity, Request, Role, write_digits};
 use crate::bench::body::{Bodies, Stamp};
 use crate::bench::plan::Plan;
+use crate::codec::stomp::Frame;
 
 /// The receipt id of every frame but SEND, whose ids are numbers.
 const REPLY_RECEIPT: &str = "reply";
 /// Enough to keep the ids in the largest window distinct.
 const RECEIPT_DIGITS: usize = 5;
-/// The most that is searched for the end of a frame's headers, or of a body that has no `content-length`.
-const MAX_SEARCH_BYTES: usize = 64 * 1024;
 
 pub struct Stomp {
     connect: Request,
@@ -125,66 +123,4 @@ impl Client for Stomp {
     fn logout(&self) -> Request {
         format!("DISCONNECT\nreceipt:{REPLY_RECEIPT}\n\n\0").into()
     }
-}
-
-/// A frame, with only the headers that matter here. Of a repeated header, the first counts.
-#[derive(Default)]
-struct Frame<'a> {
-    command: &'a [u8],
-    content_length: Option<&'a [u8]>,
-    ack: Option<&'a [u8]>,
-    receipt_id: Option<&'a [u8]>,
-    message: Option<&'a [u8]>,
-    body: &'a [u8],
-}
-
-impl<'a> Frame<'a> {
-    /// The first frame and its length, if it is whole.
-    fn parse(input: &'a [u8]) -> Result<Option<(usize, Self)>> {
-        let mut frame = Self::default();
-        let mut position = 0;
-        loop {
-            let Some(end) = find(b'\n', input, position)? else { return Ok(None) };
-            let line = &input[position..end];
-            let line = line.strip_suffix(b"\r").unwrap_or(line);
-            match line {
-                _ if position == 0 => frame.command = line,
-                [] => break position = end + 1,
-                _ => frame.note_header(line),
-            }
-            position = end + 1;
-        }
-        let rest = &input[position..];
-        let body_bytes = match frame.content_length {
-            Some(digits) => {
-                let length = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
-                Some(length.context("the broker sent a content-length that is not a number")?)
-            }
-            None => find(0, rest, 0)?,
-        };
-        let Some((body, [end, ..])) = body_bytes.and_then(|bytes| rest.split_at_checked(bytes))
-        else {
-            return Ok(None);
-        };
-        ensure!(*end == 0, "the broker sent a body longer than its content-length");
-        Ok(Some((position + body.len() + 1, Self { body, ..frame })))
-    }
-
-    #[inline]
-    fn note_header(&mut self, line: &'a [u8]) {
-        self.content_length = self.content_length.or_else(|| line.strip_prefix(b"content-length:"));
-        self.ack = self.ack.or_else(|| line.strip_prefix(b"ack:"));
-        self.receipt_id = self.receipt_id.or_else(|| line.strip_prefix(b"receipt-id:"));
-        self.message = self.message.or_else(|| line.strip_prefix(b"message:"));
-    }
-}
-
-/// The position of the first `byte` at or after `from`.
-fn find(byte: u8, input: &[u8], from: usize) -> Result<Option<usize>> {
-    let found = memchr(byte, &input[from..input.len().min(MAX_SEARCH_BYTES)]);
-    ensure!(
-        found.is_some() || input.len() < MAX_SEARCH_BYTES,
-        "the broker sent a STOMP frame with no end in sight"
-    );
-    Ok(found.map(|offset| from + offset))
 }

@@ -1,18 +1,18 @@
 //! AMQP 0-9-1, on one channel. Each subscriber has a durable queue, and acknowledges once for each read.
 
-mod frames;
 mod route;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use self::frames::*;
 use self::route::{REJECTING_CONSUMER, Route};
-use super::{Client, Decoded, Event, Fields, Identity, Request};
+use super::{Client, Decoded, Event, Identity, Request};
 use crate::bench::body::{Bodies, Stamp};
 use crate::bench::plan::Plan;
 use crate::bench::workload::Feature;
+use crate::codec::Fields;
+use crate::codec::amqp::*;
 
 const MULTIPLE: u8 = 1;
 
@@ -46,7 +46,7 @@ impl Amqp {
     pub fn new(plan: &Plan, identity: Identity) -> Self {
         let route = Route::new(plan, identity);
         Self {
-            start_ok: start_ok(plan),
+            start_ok: start_ok(plan.user(), plan.password()),
             open: method(CONNECTION_OPEN, &[&short_string(plan.vhost()), RESERVED]),
             prepare: route.prepare(),
             consume: route.consume_backlog(),
@@ -90,10 +90,7 @@ impl Amqp {
                 let frame_bytes =
                     if offered_bytes == 0 { u32::MAX } else { offered_bytes.max(MIN_FRAME_BYTES) };
                 self.max_payload_bytes = max_payload_bytes(frame_bytes);
-                let no_heartbeat = &[0, 0];
-                let tuning =
-                    [&CHANNEL.to_be_bytes()[..], &offered_bytes.to_be_bytes(), no_heartbeat];
-                write_method(CONNECTION_TUNE_OK, &tuning, out);
+                out.extend(tune_ok(offered_bytes));
                 out.extend_from_slice(&self.open);
             }
             CONNECTION_CLOSE | CHANNEL_CLOSE => {
@@ -182,17 +179,7 @@ impl Client for Amqp {
     }
 
     fn decode<'a>(&'a mut self, input: &'a [u8], out: &mut Vec<u8>) -> Result<Decoded<'a>> {
-        let Some((&[kind, _, _, size @ ..], rest)) = input.split_first_chunk::<FRAME_HEAD_BYTES>()
-        else {
-            return Ok(None);
-        };
-        let known = matches!(kind, METHOD_FRAME | HEADER_FRAME | BODY_FRAME | HEARTBEAT_FRAME);
-        ensure!(known, "the broker sent something other than an AMQP 0-9-1 frame");
-        let Some((payload, [end, ..])) = rest.split_at_checked(u32::from_be_bytes(size) as usize)
-        else {
-            return Ok(None);
-        };
-        ensure!(*end == FRAME_END, "the broker sent a frame without its end marker");
+        let Some((kind, payload)) = read_frame(input)? else { return Ok(None) };
         let event = match kind {
             METHOD_FRAME => self.on_method(Fields(payload), out)?,
             HEADER_FRAME => {
@@ -222,19 +209,6 @@ impl Client for Amqp {
     }
 
     fn logout(&self) -> Request {
-        let no_failed_method = &[0; 4];
-        method(CONNECTION_CLOSE, &[&200u16.to_be_bytes(), &short_string(""), no_failed_method])
+        method(CONNECTION_CLOSE, &[NORMAL_CLOSE])
     }
-}
-
-fn start_ok(plan: &Plan) -> Vec<u8> {
-    // Without this capability, a broker answers a wrong password by hanging up in silence.
-    let capabilities = [&short_string("authentication_failure_close")[..], b"t\x01"].concat();
-    let properties =
-        [&short_string("capabilities")[..], b"F", &long_string(&capabilities)].concat();
-    let login = long_string(format!("\0{}\0{}", plan.user(), plan.password()).as_bytes());
-    method(
-        CONNECTION_START_OK,
-        &[&long_string(&properties), &short_string("PLAIN"), &login, &short_string("en_US")],
-    )
 }

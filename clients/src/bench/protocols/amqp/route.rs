@@ -1,9 +1,9 @@
 //! The way that a workload's messages take: what is declared, what is published, and what is consumed.
 
-use super::frames::*;
 use crate::bench::plan::{Mode, Plan};
 use crate::bench::protocols::{Identity, Request, Role};
 use crate::bench::workload::Feature;
+use crate::codec::amqp::*;
 
 /// The tag of the consumer that turns messages into dead letters.
 pub const REJECTING_CONSUMER: &str = "reject";

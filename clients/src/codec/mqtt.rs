@@ -1,4 +1,4 @@
-//! rumqttc's two codecs as one: a bridge thinks in MQTT 5 packets, of which 3.1.1 has a subset.
+//! rumqttc's two codecs as one: a client thinks in MQTT 5 packets, of which 3.1.1 has a subset.
 
 use anyhow::{Result, bail};
 use bytes::BytesMut;
@@ -84,6 +84,9 @@ fn upgrade(packet: v3::Packet) -> Result<Packet> {
             properties: None,
         }),
         v3::Packet::PubAck(puback) => Packet::PubAck(v5::PubAck::new(puback.pkid, None)),
+        v3::Packet::PubRec(pubrec) => Packet::PubRec(v5::PubRec::new(pubrec.pkid, None)),
+        v3::Packet::PubRel(pubrel) => Packet::PubRel(v5::PubRel::new(pubrel.pkid, None)),
+        v3::Packet::PubComp(pubcomp) => Packet::PubComp(v5::PubComp::new(pubcomp.pkid, None)),
         v3::Packet::SubAck(v3::SubAck { pkid, return_codes }) => {
             let codes = return_codes.into_iter().map(|code| match code {
                 v3::SubscribeReasonCode::Success(granted) => {
@@ -116,6 +119,9 @@ fn downgrade(packet: Packet) -> Result<v3::Packet> {
             payload: publish.payload,
         }),
         Packet::PubAck(puback) => v3::Packet::PubAck(v3::PubAck::new(puback.pkid)),
+        Packet::PubRec(pubrec) => v3::Packet::PubRec(v3::PubRec::new(pubrec.pkid)),
+        Packet::PubRel(pubrel) => v3::Packet::PubRel(v3::PubRel::new(pubrel.pkid)),
+        Packet::PubComp(pubcomp) => v3::Packet::PubComp(v3::PubComp::new(pubcomp.pkid)),
         Packet::Subscribe(v5::Subscribe { pkid, filters, .. }) => {
             let filter =
                 |filter: v5::Filter| Ok(v3::SubscribeFilter::new(filter.path, qos(filter.qos)?));
@@ -123,7 +129,8 @@ fn downgrade(packet: Packet) -> Result<v3::Packet> {
             v3::Packet::Subscribe(v3::Subscribe { pkid, filters })
         }
         Packet::PingReq(_) => v3::Packet::PingReq,
-        _ => unreachable!("a bridge sends no other packet"),
+        Packet::Disconnect(_) => v3::Packet::Disconnect,
+        _ => unreachable!("a client sends no other packet"),
     })
 }
 

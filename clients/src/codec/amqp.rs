@@ -1,8 +1,8 @@
 //! The numbers and encodings of AMQP 0-9-1.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::bench::protocols::Fields;
+use super::Fields;
 
 pub const PROTOCOL_HEADER: &[u8] = b"AMQP\0\0\x09\x01";
 pub const METHOD_FRAME: u8 = 1;
@@ -17,6 +17,8 @@ pub const CHANNEL: u16 = 1;
 pub const EMPTY_TABLE: &[u8] = &[0; 4];
 /// The reserved field that many methods begin with.
 pub const RESERVED: &[u8] = &[0; 2];
+/// The code 200, no text, and no method that failed.
+pub const NORMAL_CLOSE: &[u8] = &[0, 200, 0, 0, 0, 0, 0];
 
 /// A class and a method within it.
 pub type Method = (u16, u16);
@@ -47,7 +49,9 @@ pub const BASIC_QOS: Method = (60, 10);
 pub const BASIC_QOS_OK: Method = (60, 11);
 pub const BASIC_CONSUME: Method = (60, 20);
 pub const BASIC_CONSUME_OK: Method = (60, 21);
+pub const BASIC_CANCEL: Method = (60, 30);
 pub const BASIC_PUBLISH: Method = (60, 40);
+pub const BASIC_RETURN: Method = (60, 50);
 pub const BASIC_DELIVER: Method = (60, 60);
 pub const BASIC_ACK: Method = (60, 80);
 pub const BASIC_REJECT: Method = (60, 90);
@@ -61,6 +65,23 @@ pub const TX_COMMIT_OK: Method = (90, 21);
 
 pub fn max_payload_bytes(frame_bytes: u32) -> usize {
     frame_bytes as usize - FRAME_HEAD_BYTES - 1
+}
+
+/// The kind and payload of the first frame, if it is whole.
+#[inline]
+pub fn read_frame(input: &[u8]) -> Result<Option<(u8, &[u8])>> {
+    let Some((&[kind, _, _, size @ ..], rest)) = input.split_first_chunk::<FRAME_HEAD_BYTES>()
+    else {
+        return Ok(None);
+    };
+    let known = matches!(kind, METHOD_FRAME | HEADER_FRAME | BODY_FRAME | HEARTBEAT_FRAME);
+    ensure!(known, "the broker sent something other than an AMQP 0-9-1 frame");
+    let Some((payload, [end, ..])) = rest.split_at_checked(u32::from_be_bytes(size) as usize)
+    else {
+        return Ok(None);
+    };
+    ensure!(*end == FRAME_END, "the broker sent a frame without its end marker");
+    Ok(Some((kind, payload)))
 }
 
 pub fn write_frame(
@@ -116,4 +137,23 @@ pub fn integer_field(name: &str, value: i32) -> Vec<u8> {
 
 pub fn table(fields: &[Vec<u8>]) -> Vec<u8> {
     long_string(&fields.concat())
+}
+
+pub fn start_ok(user: &str, password: &str) -> Vec<u8> {
+    // Without these, a broker is silent about a wrong password and about a deleted queue.
+    let capabilities = ["authentication_failure_close", "consumer_cancel_notify"];
+    let capabilities =
+        capabilities.map(|name| [&short_string(name)[..], b"t\x01"].concat()).concat();
+    let properties =
+        [&short_string("capabilities")[..], b"F", &long_string(&capabilities)].concat();
+    let login = long_string(format!("\0{user}\0{password}").as_bytes());
+    method(
+        CONNECTION_START_OK,
+        &[&long_string(&properties), &short_string("PLAIN"), &login, &short_string("en_US")],
+    )
+}
+
+/// One channel, and no heartbeats.
+pub fn tune_ok(frame_bytes: u32) -> Vec<u8> {
+    method(CONNECTION_TUNE_OK, &[&CHANNEL.to_be_bytes(), &frame_bytes.to_be_bytes(), &[0, 0]])
 }

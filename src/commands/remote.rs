@@ -1,0 +1,89 @@
+//! The flags by which a command finds a broker, and logs in to it.
+
+use std::env;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::value_parser;
+use troika_clients::bench::MqttVersion;
+use troika_clients::remote::{Http, Login, Options, Scheme, Url};
+use troika_config::{Address, Flags, Listen};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Dialing {
+    /// The local broker's settings, for when no URL is given [default: $TROIKA_CONFIG]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The certificate authorities to trust, as PEM [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// How long the broker may take to answer
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
+}
+
+impl Dialing {
+    pub fn options(&self, mqtt_version: MqttVersion) -> Options {
+        let timeout = Duration::from_secs(self.timeout.into());
+        Options { ca_file: self.ca_file.clone(), timeout, mqtt_version }
+    }
+
+    /// The URL that was given, or else that of the local broker's listener for `scheme`. One with
+    /// no login takes it from the environment.
+    pub fn locate(&self, given: Option<&str>, scheme: Scheme) -> Result<Url> {
+        let mut url = given.map_or_else(|| self.local(scheme), str::parse)?;
+        if given.is_none() || url.login.is_none() {
+            url.login = login_from_environment()?.or(url.login);
+        }
+        Ok(url)
+    }
+
+    fn local(&self, scheme: Scheme) -> Result<Url> {
+        let flags = Flags { config: self.config.clone(), data_dir: None };
+        let settings = troika_config::load(&flags, env::vars_os())?.settings;
+        let Listen { mqtt, amqp, stomp, http, .. } = settings.listen;
+        let addresses = match scheme {
+            Scheme::Mqtt => mqtt,
+            Scheme::Amqp => amqp,
+            Scheme::Stomp => stomp,
+            Scheme::Http => http,
+        };
+        let first = addresses.0.into_iter().next();
+        let Address { host, port } = first.context("that listener is off here; give a URL")?;
+        let is_any = host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
+        let address = Address { host: if is_any { "localhost".into() } else { host }, port };
+        let login = settings.default_user.zip(settings.default_pass);
+        let login = login.map(|(user, password)| Login { user, password: password.into() });
+        Ok(Url { scheme, has_tls: false, login, address, path: None })
+    }
+}
+
+/// Unlike a command line, the environment is hidden from the machine's other users.
+fn login_from_environment() -> Result<Option<Login>> {
+    let read = |name| env::var(name).ok().filter(|text| !text.is_empty());
+    match (read("TROIKA_USER"), read("TROIKA_PASSWORD")) {
+        (Some(user), Some(password)) => Ok(Some(Login { user, password })),
+        (None, None) => Ok(None),
+        _ => bail!("give both TROIKA_USER and TROIKA_PASSWORD"),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Api {
+    /// http[s]://[USER:PASSWORD@]HOST[:PORT] [default: the local broker]
+    #[arg(short, long, help_heading = "Connection")]
+    url: Option<String>,
+    #[command(flatten)]
+    dialing: Dialing,
+}
+
+impl Api {
+    pub fn connect(&self) -> Result<Http> {
+        let url = self.dialing.locate(self.url.as_deref(), Scheme::Http)?;
+        ensure!(url.scheme == Scheme::Http, "this needs an http:// or https:// URL, not {url}");
+        Ok(Http::new(url, self.dialing.options(MqttVersion::V5)))
+    }
+}

@@ -1,0 +1,23 @@
+//! `troika config`.
+
+use anyhow::{Error, Result};
+use troika_broker::Broker;
+use troika_clients::bridge;
+use troika_config::Flags;
+
+use crate::console::say;
+use crate::listeners;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check the settings and the files that they name, without starting or changing anything
+    Check(Flags),
+}
+
+pub fn run(Command::Check(flags): &Command) -> Result<()> {
+    let settings = super::configure(flags)?;
+    Broker::check(&settings).map_err(Error::msg)?;
+    listeners::load_tls(&settings)?;
+    bridge::check(&settings)?;
+    say("the settings are valid")
+}
