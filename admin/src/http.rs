@@ -9,7 +9,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use troika_transport::{Arrival, Protocol, Server, Stream};
 
-use crate::websocket;
+use crate::{dashboard, websocket};
 
 /// Room for large cookies and tokens, and no more: nobody has logged in yet.
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -28,7 +28,8 @@ impl Http {
     }
 
     pub fn with_api(self) -> Self {
-        Self { router: self.router.route("/healthz", get(async || "ok\n")), ..self }
+        let router = self.router.route("/healthz", get(async || "ok\n"));
+        Self { router: router.merge(dashboard::routes()), ..self }
     }
 
     /// Answers one connection's requests, until it is upgraded or `server` shuts down.
