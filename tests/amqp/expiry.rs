@@ -81,7 +81,8 @@ fn a_wrong_expiration_closes_the_channel() {
 fn a_queue_expires_only_while_it_is_unused() {
     let (broker, mut client) = start();
     let mut observer = Client::connect(&broker);
-    client.queue_with("used", table! { "x-expires" => 500 });
+    let arguments = table! { "x-expires" => 500 };
+    client.send(method!(queue::Declare { queue: "used", durable: true, nowait: true, arguments }));
     client.consume("used", "worker");
     client.queue_with("idle", table! { "x-expires" => 600 });
     // A passive declare would count as use, and a publish does not.

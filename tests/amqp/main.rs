@@ -4,6 +4,7 @@
 mod client;
 
 mod acknowledgements;
+mod backlogs;
 mod connections;
 mod consumers;
 mod crossings;

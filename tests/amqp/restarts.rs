@@ -95,17 +95,3 @@ fn a_durable_queue_keeps_any_message_in_order_and_flags_what_was_delivered() {
         assert_eq!(held.properties, properties);
     });
 }
-
-#[test]
-fn a_backlog_longer_than_memory_holds_comes_back_in_order() {
-    const TOTAL: usize = 20_000;
-    let (mut broker, mut client) = start();
-    client.queue("jobs");
-    (0..TOTAL).for_each(|number| client.publish("", "jobs", format!("{number:500}")));
-    client.sync();
-    let mut client = crash(&mut broker);
-    client.call(method!(basic::Consume { queue: "jobs", no_ack: true }));
-    client.fill("jobs", "live");
-    (0..TOTAL).for_each(|number| assert_eq!(client.receive().text(), format!("{number:500}")));
-    assert_eq!(client.receive().text(), "live");
-}

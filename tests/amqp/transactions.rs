@@ -60,7 +60,8 @@ fn a_cumulative_ack_of_all_covers_only_what_had_been_delivered() {
 
 #[test]
 fn a_commit_with_one_bad_step_applies_none() {
-    let bad_steps: [(u16, fn(&mut Client)); 3] = [
+    type Step = fn(&mut Client);
+    let bad_steps: [(u16, Step); 3] = [
         (404, |client| client.publish("missing", "", "")),
         (406, |client| client.ack(99)),
         (406, |client| client.ack(1)),

@@ -1,14 +1,14 @@
 //! Values of headers and arguments.
 
-use amq_protocol::frame::WriteContext;
-use amq_protocol::types::generation::gen_value;
+use std::io::Write;
+
 use amq_protocol::types::parsing::parse_value;
-use amq_protocol::types::{AMQPValue, DecimalValue, FieldTable, ShortString};
+use amq_protocol::types::{AMQPValue, DecimalValue, FieldTable};
 use troika_broker::{Table, Value};
 use troika_config::Limits;
 
 use crate::exception::Result;
-use crate::wire::frame::MAX_SHORT_STRING_BYTES;
+use crate::wire::frame::{self, MAX_SHORT_STRING_BYTES};
 use crate::wire::table::{self, Field};
 
 /// The arguments of a method, sorted by name, so that their order never matters.
@@ -32,15 +32,50 @@ pub fn read_field(field: Field<'_>) -> Value {
     parse_value(field.0).map_or(Value::Null, |(_, value)| from_value(&value))
 }
 
-/// Appends an entry to a table's contents. `None` if a name is no short string.
+/// Appends an entry to a table's contents, unless a name in it is no short string.
 pub fn write_header(table: &mut Vec<u8>, name: &str, value: &Value) -> Option<()> {
-    let field = encode(value).filter(|_| name.len() <= MAX_SHORT_STRING_BYTES)?;
-    table::write_entry(table, name.as_bytes(), Field(&field));
-    Some(())
+    let start = table.len();
+    table.push(name.len() as u8);
+    table.extend_from_slice(name.as_bytes());
+    let written = write_value(table, value).filter(|()| name.len() <= MAX_SHORT_STRING_BYTES);
+    if written.is_none() {
+        table.truncate(start);
+    }
+    written
 }
 
-pub fn encode(value: &Value) -> Option<Vec<u8>> {
-    Some(gen_value(&to_value(value)?)(WriteContext::from(Vec::new())).ok()?.write)
+/// Written in place: every dead letter comes this way, and the library would copy each level.
+fn write_value(out: &mut Vec<u8>, value: &Value) -> Option<()> {
+    let mut write = |head: &[u8], rest: &[u8]| {
+        out.extend_from_slice(head);
+        out.extend_from_slice(rest);
+        Some(())
+    };
+    match value {
+        Value::Null => write(b"V", &[]),
+        Value::Bool(value) => write(b"t", &[(*value).into()]),
+        Value::Integer(value) => write(b"l", &value.to_be_bytes()),
+        Value::Float(value) => write(b"d", &value.to_be_bytes()),
+        Value::Decimal { scale, digits } => write(&[b'D', *scale], &digits.to_be_bytes()),
+        Value::Timestamp(seconds) => write(b"T", &seconds.to_be_bytes()),
+        Value::Text(text) => write_sized(out, b'S', |out| out.write_all(text.as_bytes()).ok()),
+        Value::Bytes(bytes) => write_sized(out, b'x', |out| out.write_all(bytes).ok()),
+        Value::List(list) => {
+            write_sized(out, b'A', |out| list.iter().try_for_each(|value| write_value(out, value)))
+        }
+        Value::Table(table) => write_sized(out, b'F', |out| {
+            table.iter().try_for_each(|(name, value)| write_header(out, name, value))
+        }),
+    }
+}
+
+fn write_sized(
+    out: &mut Vec<u8>,
+    letter: u8,
+    contents: impl FnOnce(&mut Vec<u8>) -> Option<()>,
+) -> Option<()> {
+    out.push(letter);
+    frame::write_with_length(out, contents)
 }
 
 fn from_table(table: &FieldTable) -> Table {
@@ -71,29 +106,4 @@ fn from_value(value: &AMQPValue) -> Value {
         AMQPValue::FieldArray(list) => Value::List(list.into_iter().map(from_value).collect()),
         AMQPValue::FieldTable(table) => Value::Table(from_table(table)),
     }
-}
-
-fn to_value(value: &Value) -> Option<AMQPValue> {
-    Some(match value {
-        Value::Null => AMQPValue::Void,
-        Value::Bool(value) => AMQPValue::Boolean(*value),
-        Value::Integer(value) => AMQPValue::LongLongInt(*value),
-        Value::Float(value) => AMQPValue::Double(*value),
-        Value::Decimal { scale, digits } => {
-            AMQPValue::DecimalValue(DecimalValue { scale: *scale, value: *digits })
-        }
-        Value::Text(text) => AMQPValue::LongString(text.as_str().into()),
-        Value::Bytes(bytes) => AMQPValue::ByteArray(bytes.as_slice().into()),
-        Value::Timestamp(seconds) => AMQPValue::Timestamp(*seconds),
-        Value::List(list) => {
-            AMQPValue::FieldArray(list.iter().map(to_value).collect::<Option<Vec<_>>>()?.into())
-        }
-        Value::Table(entries) => {
-            let mut table = FieldTable::default();
-            for (name, value) in entries {
-                table.insert(ShortString::try_new(name).ok()?, to_value(value)?);
-            }
-            AMQPValue::FieldTable(table)
-        }
-    })
 }

@@ -68,12 +68,21 @@ impl<'a> Frames<'a> {
 /// Appends a frame whose payload is what `payload` appends.
 #[inline]
 pub fn write(out: &mut Vec<u8>, kind: u8, channel: u16, payload: impl FnOnce(&mut Vec<u8>)) {
-    write_start(out, kind, channel, 0);
+    let [c0, c1] = channel.to_be_bytes();
+    out.extend_from_slice(&[kind, c0, c1]);
+    write_with_length(out, payload);
+    write_end(out);
+}
+
+/// Appends what `contents` appends, behind four bytes of its length.
+#[inline]
+pub fn write_with_length<T>(out: &mut Vec<u8>, contents: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    out.extend_from_slice(&[0; size_of::<u32>()]);
     let start = out.len();
-    payload(out);
+    let result = contents(out);
     let length = (out.len() - start) as u32;
     out[start - size_of::<u32>()..start].copy_from_slice(&length.to_be_bytes());
-    write_end(out);
+    result
 }
 
 #[inline]
