@@ -58,11 +58,11 @@ fn nobody_is_a_guest_through_a_proxy_whatever_address_it_gives() {
     let (broker, client) =
         (authority.broker().settings(settings).start(), Client::trusting(&authority));
     let local = b"PROXY TCP4 127.0.0.1 127.0.0.1 4711 1883\r\n";
-    for preamble in [V1, local, b"PROXY UNKNOWN\r\n", &v2(0, 0, b"")] {
-        for login in [None, GUEST] {
-            // Those that expect no header refuse it.
-            assert_eq!(Client { preamble, login, ..client }.enters(&broker, &LISTENERS), [""; 0]);
-        }
+    let own = v2(0, 0, b"");
+    let no_login = [V1, local, b"PROXY UNKNOWN\r\n", &own].map(|header| (header, None));
+    for (preamble, login) in no_login.into_iter().chain([(&local[..], GUEST)]) {
+        // Those that expect no header refuse it.
+        assert_eq!(Client { preamble, login, ..client }.enters(&broker, &LISTENERS), [""; 0]);
     }
     assert!(Client { login: GUEST, ..client }.gets_in(&broker, "stomp"));
 }

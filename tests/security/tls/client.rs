@@ -120,9 +120,15 @@ impl<'a> Client<'a> {
             &long(response.as_bytes()),
             b"\x05en_US",
         ];
-        stream.write_all(&[b"\x01\0\0", &long(&start_ok.concat())[..], b"\xce"].concat()).ok()?;
-        let tune = b"\0\x0a\0\x1e";
-        Some(amqp_frame(stream)?.starts_with(tune))
+        let method = |payload: &[u8]| [b"\x01\0\0", &long(payload)[..], b"\xce"].concat();
+        stream.write_all(&method(&start_ok.concat())).ok()?;
+        let (tune, tune_ok) = (b"\0\x0a\0\x1e", b"\0\x0a\0\x1f\0\0\0\0\0\0\0\0");
+        if !amqp_frame(stream)?.starts_with(tune) {
+            return Some(false);
+        }
+        let (open, open_ok) = (b"\0\x0a\0\x28\x01/\0\0", b"\0\x0a\0\x29");
+        stream.write_all(&[method(tune_ok), method(open)].concat()).ok()?;
+        Some(amqp_frame(stream)?.starts_with(open_ok))
     }
 
     fn stomp_connect(self) -> Vec<u8> {
