@@ -8,7 +8,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use troika_config::LogLevel;
+use troika_config::{LogFormat, LogLevel};
 
 /// Unlike `println!`, it does not panic at a closed pipe or a full disk.
 pub fn say(line: impl Display) -> Result<()> {
@@ -34,7 +34,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-pub fn start_log(level: LogLevel) {
+pub fn start_log(level: LogLevel, format: LogFormat) {
     let level = match level {
         LogLevel::Error => Level::ERROR,
         LogLevel::Warn => Level::WARN,
@@ -49,5 +49,9 @@ pub fn start_log(level: LogLevel) {
         .with_target(false)
         // It would report a failed write with `eprintln!`, so a full disk would be a panic.
         .log_internal_errors(false);
-    tracing_subscriber::registry().with(ours).with(lines).init();
+    let log = tracing_subscriber::registry().with(ours);
+    match format {
+        LogFormat::Text => log.with(lines).init(),
+        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
+    }
 }

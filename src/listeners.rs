@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use tokio::net::TcpListener;
-use troika_admin::Http;
+use troika_admin::{Api, Http};
+use troika_broker::Broker;
 use troika_config::{ListenerName, Settings};
 use troika_transport::{Entrance, Protocol, Server, Tls};
 
@@ -29,6 +30,7 @@ enum Service {
     Protocol(Protocol),
     Http,
     WebSocket,
+    Metrics,
 }
 
 /// Only if a listener needs it.
@@ -45,6 +47,7 @@ fn enabled(settings: &Settings) -> impl Iterator<Item = (ListenerName, Service)>
     ];
     (own.into_iter().chain(web))
         .flat_map(|(service, names)| names.map(|name| (name, service)))
+        .chain([(ListenerName::Metrics, Service::Metrics)])
         .filter(|&(name, _)| !settings.listen.addresses(name).0.is_empty())
 }
 
@@ -56,7 +59,9 @@ impl Listeners {
 
     /// Judged by the sockets, since a host name in the settings may stand for any address.
     pub fn are_on_loopback(&self) -> bool {
-        let mut addresses = self.all.iter().flat_map(|listener| &listener.addresses);
+        // Nobody logs in at the port for metrics.
+        let with_logins = self.all.iter().filter(|listener| listener.name != ListenerName::Metrics);
+        let mut addresses = with_logins.flat_map(|listener| &listener.addresses);
         addresses.all(|address| address.ip().to_canonical().is_loopback())
     }
 
@@ -69,20 +74,26 @@ impl Listeners {
     }
 
     /// They end when `server` shuts down.
-    pub fn serve(self, server: &Server, settings: &Settings) {
+    pub fn serve(self, server: &Server, broker: &Broker) {
+        let settings = broker.settings();
         let protocols = protocols::ALL.map(|(protocol, _)| protocol);
         let head_timeout = Duration::from_secs(settings.limits.login_seconds);
         let websocket = Http::websocket(server, &protocols, head_timeout);
-        let http = websocket.clone().with_api();
+        let named = self.all.iter().flat_map(|Listener { name, addresses, .. }| {
+            addresses.iter().map(|&address| (*name, address))
+        });
+        let api = Api::new(broker.clone(), named.collect());
+        let (http, metrics) = (websocket.clone().with_api(&api), Http::metrics(&api, head_timeout));
         for Listener { name, service, sockets, .. } in self.all {
             for socket in sockets {
                 let tls = self.tls.clone().filter(|_| name.has_tls());
                 let entrance = Entrance::new(name, tls, settings);
-                let (http, websocket) = (http.clone(), websocket.clone());
+                let (http, websocket, metrics) = (http.clone(), websocket.clone(), metrics.clone());
                 server.listen(socket, entrance, move |server, stream, arrival| match service {
                     Service::Protocol(protocol) => server.serve(stream, arrival, protocol),
                     Service::Http => http.serve(server, stream, arrival),
                     Service::WebSocket => websocket.serve(server, stream, arrival),
+                    Service::Metrics => metrics.serve(server, stream, arrival),
                 });
             }
         }

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use axum::routing::get;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use troika_transport::{Arrival, Protocol, Server, Stream};
 
-use crate::{dashboard, websocket};
+use crate::{Api, dashboard, websocket};
 
 /// Room for large cookies and tokens, and no more: nobody has logged in yet.
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -27,9 +26,13 @@ impl Http {
         Self { router: websocket::routes(server, protocols), head_timeout }
     }
 
-    pub fn with_api(self) -> Self {
-        let router = self.router.route("/healthz", get(async || "ok\n"));
-        Self { router: router.merge(dashboard::routes()), ..self }
+    pub fn with_api(self, api: &Api) -> Self {
+        Self { router: self.router.merge(api.routes()).merge(dashboard::routes()), ..self }
+    }
+
+    /// The metrics and the probes alone, with no login.
+    pub fn metrics(api: &Api, head_timeout: Duration) -> Self {
+        Self { router: api.metrics_routes(), head_timeout }
     }
 
     /// Answers one connection's requests, until it is upgraded or `server` shuts down.

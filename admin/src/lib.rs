@@ -1,9 +1,12 @@
 //! The ways in for an operator: the HTTP port, and the control socket in the data directory.
 
+mod api;
 pub mod control;
 mod dashboard;
 mod http;
+mod metrics;
 mod relay;
 mod websocket;
 
+pub use api::Api;
 pub use http::Http;

@@ -18,6 +18,6 @@ pub use limits::Limits;
 pub use listen::{Address, Addresses, Listen, ListenerName};
 pub use policy::{Policy, PolicyTarget, PolicyValue};
 pub use secret::Secret;
-pub use settings::{LogLevel, MqttSettings, Settings};
+pub use settings::{LogFormat, LogLevel, MqttSettings, Settings};
 pub use sources::{Error, Flags, ListenFlags, Loaded, load};
 pub use tls::TlsSettings;

@@ -25,6 +25,8 @@ pub struct Listen {
     pub stomps: Addresses,
     pub https: Addresses,
     pub wss: Addresses,
+    /// `/metrics` and the probes alone, with no login.
+    pub metrics: Addresses,
     /// The listeners on which every connection starts with a PROXY header.
     pub proxy_protocol: Vec<ListenerName>,
     /// Whom a client with no login or an unknown name becomes, on each listener that has one.
@@ -45,6 +47,7 @@ impl Default for Listen {
             stomps: Addresses::OFF,
             https: Addresses::OFF,
             wss: Addresses::OFF,
+            metrics: Addresses::OFF,
             proxy_protocol: Vec::new(),
             anonymous_user: BTreeMap::new(),
         }
@@ -64,6 +67,7 @@ impl Listen {
             ListenerName::Stomps => &self.stomps,
             ListenerName::Https => &self.https,
             ListenerName::Wss => &self.wss,
+            ListenerName::Metrics => &self.metrics,
         }
     }
 }
@@ -82,6 +86,7 @@ pub enum ListenerName {
     Stomps,
     Https,
     Wss,
+    Metrics,
 }
 
 impl ListenerName {

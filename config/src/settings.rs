@@ -20,6 +20,8 @@ pub struct Settings {
     pub default_pass_file: Option<PathBuf>,
     #[serde(deserialize_with = "crate::keyword::any_case")]
     pub log_level: LogLevel,
+    #[serde(deserialize_with = "crate::keyword::any_case")]
+    pub log_format: LogFormat,
     pub listen: Listen,
     pub tls: TlsSettings,
     pub limits: Limits,
@@ -41,6 +43,7 @@ impl Default for Settings {
             default_pass: None,
             default_pass_file: None,
             log_level: LogLevel::Info,
+            log_format: LogFormat::Text,
             listen: Listen::default(),
             tls: TlsSettings::default(),
             limits: Limits::default(),
@@ -62,6 +65,14 @@ pub enum LogLevel {
     Warn,
     Info,
     Debug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    /// One object a line.
+    Json,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

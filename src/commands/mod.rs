@@ -94,7 +94,7 @@ fn configure(flags: &Flags) -> Result<Settings> {
     let Loaded { mut settings, warnings } = troika_config::load(flags, std::env::vars_os())?;
     // So that every message says which directory was meant.
     settings.data_dir = std::path::absolute(&settings.data_dir).context("cannot find data_dir")?;
-    console::start_log(settings.log_level);
+    console::start_log(settings.log_level, settings.log_format);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(settings)
 }

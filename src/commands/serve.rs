@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use troika_admin::control;
 use troika_broker::Broker;
 use troika_clients::{bench, bridge};
-use troika_config::{Flags, ListenFlags};
+use troika_config::{Flags, ListenFlags, LogFormat};
 use troika_transport::Server;
 
 use crate::console::say;
@@ -62,9 +62,9 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
         Err(cause) => warn!("no control socket, so no backups of this run: {cause}"),
     }
     let server = Server::new(broker.clone());
-    listeners.describe().for_each(announce);
-    listeners.serve(&server, settings);
-    announce(format!("troika {} is ready", env!("CARGO_PKG_VERSION")));
+    listeners.describe().for_each(|line| announce(line, settings.log_format));
+    listeners.serve(&server, broker);
+    announce(format!("troika {} is ready", env!("CARGO_PKG_VERSION")), settings.log_format);
 
     let [mut terminate, mut interrupt] = signals;
     tokio::select! {
@@ -79,8 +79,11 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
 }
 
 /// A broker whose output goes to a full disk must still start, so that consumers can empty it.
-fn announce(line: String) {
-    if let Err(error) = say(line) {
+fn announce(line: String, format: LogFormat) {
+    // Whatever collects JSON takes both streams, and wants nothing else in them.
+    if format == LogFormat::Json {
+        info!("{line}");
+    } else if let Err(error) = say(line) {
         warn!("{error:#}");
     }
 }

@@ -180,6 +180,8 @@ pub enum Outcome {
     Requeue,
     /// Back to its place at once, however often it came back, so that nothing overtakes it.
     RequeueInOrder,
+    /// Back to its place as if it had never left. Only for one that no client has seen.
+    Untouched,
     /// Dead-letter it if the queue says where, otherwise drop it.
     Reject,
 }

@@ -90,6 +90,11 @@ impl LocalConnection {
         self.requests.push_back(request);
     }
 
+    /// Takes back the requests that the core has not carried out, and says how many there were.
+    pub fn withdraw(&mut self) -> usize {
+        self.requests.drain(..).count()
+    }
+
     /// Cancel safe.
     pub async fn next(&mut self) -> Event {
         poll_fn(|context| {

@@ -13,8 +13,8 @@ use crate::keys::{ExchangeKey, QueueKey, VhostKey};
 use crate::machine::{Core, Metered};
 use crate::{
     BindingView, ChannelView, ClientView, ConnectionView, ConsumerView, Departure, ExchangeView,
-    Message, PolicyView, QueueName, QueueView, Refusal, RefusalKind, Routing, Sample, SessionView,
-    Status, SubscriptionView, TopicLevel, TopicView, Totals,
+    Identity, Message, PolicyView, QueueName, QueueView, Refusal, RefusalKind, Routing, Sample,
+    SessionView, Status, SubscriptionView, TopicLevel, TopicView, Totals,
 };
 
 /// Objects that are looked at for one hold of the lock: about a tenth of a millisecond.
@@ -184,26 +184,46 @@ impl Broker {
         self.0.shared.gather(keys, |core, key| core.subscription_views(key, None))
     }
 
-    pub fn retained(&self, vhost: &str) -> Vec<Message> {
+    /// The virtual hosts that it may enter.
+    pub fn vhosts_of(&self, identity: &Identity) -> Vec<String> {
+        self.0.shared.with(|core| core.vhosts_of(identity))
+    }
+
+    /// Like the two below, it gives only what `identity` may subscribe to.
+    pub fn retained(&self, identity: &Identity, vhost: &str) -> Result<Vec<Message>, Refusal> {
+        let reader = self.0.shared.with(|core| core.reader(identity, vhost))?;
         let (mut found, mut next) = (Vec::new(), Some(Vec::new()));
         while let Some(start) = next {
             let start = Bound::Included(&start[..]);
             let slice =
-                |core: &mut Core| core.retained_slice(vhost, start, SLICE_OBJECTS, &mut found);
+                |core: &mut Core| core.retained_slice(&reader, start, SLICE_OBJECTS, &mut found);
             next = self.0.shared.with(slice);
         }
-        found
+        Ok(found)
     }
 
     /// The topics one level below `prefix`, which is empty or ends in a slash. From now on, and
     /// for a while, the virtual host's live values are kept.
-    pub fn topic_level(&self, vhost: &str, prefix: &str, limit: usize) -> Option<TopicLevel> {
-        self.0.shared.with(|core| core.topic_level(vhost, prefix, limit))
+    pub fn topic_level(
+        &self,
+        identity: &Identity,
+        vhost: &str,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<TopicLevel, Refusal> {
+        self.0
+            .shared
+            .with(|core| Ok(core.topic_level(&core.reader(identity, vhost)?, prefix, limit)))
     }
 
     /// Keeps live values too.
-    pub fn topic(&self, vhost: &str, topic: &str) -> Option<TopicView> {
-        self.0.shared.with(|core| core.topic(vhost, topic))
+    pub fn topic(
+        &self,
+        identity: &Identity,
+        vhost: &str,
+        topic: &str,
+    ) -> Result<TopicView, Refusal> {
+        self.0.shared.with(|core| Ok(core.topic(&core.reader(identity, vhost)?, topic)))
     }
 
     pub fn policies(&self) -> Vec<PolicyView> {

@@ -55,6 +55,9 @@ pub struct ListenFlags {
     /// WebSocket alone, over TLS [default: off]
     #[arg(long, value_name = "ADDR")]
     wss: Option<Addresses>,
+    /// Metrics and probes alone, with no login [default: off]
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<Addresses>,
 }
 
 impl ListenFlags {
@@ -70,6 +73,7 @@ impl ListenFlags {
             (self.stomps, &mut listen.stomps),
             (self.https, &mut listen.https),
             (self.wss, &mut listen.wss),
+            (self.metrics, &mut listen.metrics),
         ];
         for (flag, setting) in pairs {
             if let Some(addresses) = flag {

@@ -175,6 +175,7 @@ impl Check<'_> {
             QueueName::Public(name) => {
                 self.rights.may(verb, name) || key.is_some_and(|key| self.is_reply_queue(key, name))
             }
+            _ if matches!(self.rights.identity, Identity::Broker(_)) => true,
             QueueName::ShareGroup { filter, .. } => {
                 return self.filter(filter, Spelling::Slashes, true);
             }

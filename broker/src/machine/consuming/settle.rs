@@ -56,12 +56,13 @@ impl Core {
             match outcome {
                 Outcome::Ack => self.finish(&taken, None),
                 Outcome::Reject => self.finish(&taken, Some(Death::Rejected)),
-                Outcome::Requeue | Outcome::RequeueInOrder => returned.push(taken),
+                _ => returned.push(taken),
             }
         }
         match outcome {
             Outcome::Requeue => self.give_back(returned),
             Outcome::RequeueInOrder => self.requeue(returned),
+            Outcome::Untouched => self.restore(returned),
             Outcome::Ack | Outcome::Reject => {}
         }
     }

@@ -15,7 +15,7 @@ pub(crate) use queues::Metered;
 use self::topics::Watch;
 use super::Core;
 use crate::keys::{BindingKey, ChannelKey, ConnectionKey, ConsumerKey, QueueKey, VhostKey};
-use crate::{ClientView, Counters, Departure, Status};
+use crate::{ClientView, Counters, Departure, Identity, Status};
 
 #[derive(Default)]
 pub(super) struct Inspection {
@@ -55,6 +55,14 @@ impl Core {
     fn name_within(&self, vhost: VhostKey, scope: Scope<'_>) -> Option<String> {
         let name = &self.vhosts.get(vhost)?.name;
         scope.is_none_or(|only| only == name).then(|| name.clone())
+    }
+
+    /// The virtual hosts that it may enter.
+    pub fn vhosts_of(&self, identity: &Identity) -> Vec<String> {
+        let may_enter =
+            |key| self.rights_of(Some(identity), key, None).is_none_or(|it| it.may_enter);
+        let own = self.vhosts.iter().filter(|&(key, _)| may_enter(key));
+        own.map(|(_, vhost)| vhost.name.clone()).collect()
     }
 
     pub fn queue_keys(&self) -> Vec<QueueKey> {

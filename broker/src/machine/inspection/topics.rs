@@ -5,15 +5,19 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{self, Included, Unbounded};
 
+use crate::access::{Direction, Holder, Reach};
 use crate::keys::{Time, VhostKey};
 use crate::machine::Core;
-use crate::{LiveValue, Message, Spelling, TopicLevel, TopicView};
+use crate::routing::Pattern;
+use crate::{Identity, LiveValue, Message, Refusal, RefusalKind, Spelling, TopicLevel, TopicView};
 
 /// A watch ends this long after the last look.
 const WATCH_MS: u64 = 30_000;
 const WATCH_TOPICS: usize = 10_000;
 const WATCH_BYTES: usize = 16 << 20;
 const LIVE_BODY_BYTES: usize = 64 << 10;
+/// One look at a level gives up after this many children that its reader may not see.
+const MAX_HIDDEN: usize = 4_000;
 
 pub(in crate::machine) struct Watch {
     vhost: VhostKey,
@@ -55,6 +59,26 @@ impl Watch {
     }
 }
 
+/// Someone who looks at a virtual host's topics, and sees what a subscription of theirs would.
+pub(crate) struct Reader {
+    vhost: VhostKey,
+    rights: Holder,
+}
+
+impl Reader {
+    /// `topic` is spelled with dots.
+    fn may_read(&self, topic: &[u8]) -> bool {
+        self.rights.as_ref().is_none_or(|rights| rights.allows(Direction::Subscribe, topic))
+    }
+
+    fn may_read_below(&self, topic: &str) -> bool {
+        self.rights.as_ref().is_none_or(|rights| {
+            let below = Pattern::new(&format!("{topic}/+/#"), Spelling::Slashes);
+            matches!(rights.reach(Direction::Subscribe, &below), Reach::Part | Reach::All)
+        })
+    }
+}
+
 fn dotted(topic: &str) -> Vec<u8> {
     Spelling::Slashes.respelled(topic.as_bytes(), Spelling::Dots).into()
 }
@@ -73,9 +97,16 @@ impl Core {
         self.inspection.watches.retain(|watch| watch.until > self.now);
     }
 
+    pub fn reader(&self, identity: &Identity, name: &str) -> Result<Reader, Refusal> {
+        let vhost = self.find_vhost(name).ok_or_else(|| {
+            RefusalKind::NotFound.because(format!("no vhost '{}'", name.escape_debug()))
+        })?;
+        Ok(Reader { vhost, rights: self.rights_of(Some(identity), vhost, None) })
+    }
+
     /// Starts or prolongs the virtual host's watch, and gives its index.
-    fn watch(&mut self, vhost: &str) -> Option<usize> {
-        let (vhost, since) = (self.find_vhost(vhost)?, self.wall_ms());
+    fn watch(&mut self, vhost: VhostKey) -> usize {
+        let since = self.wall_ms();
         let watches = &mut self.inspection.watches;
         let index = watches.iter().position(|watch| watch.vhost == vhost).unwrap_or_else(|| {
             let values = BTreeMap::new();
@@ -83,7 +114,7 @@ impl Core {
             watches.len() - 1
         });
         watches[index].until = self.now + WATCH_MS;
-        Some(index)
+        index
     }
 
     /// The first topic with a value from `start` on.
@@ -96,31 +127,34 @@ impl Core {
             .min()
     }
 
-    fn topic_view(&self, watch: &Watch, topic: &[u8]) -> TopicView {
-        let below = [topic, b"."].concat();
-        let retained = self.vhosts[watch.vhost].retained.starting(Included(topic)).next();
-        let retained = retained.filter(|(found, value)| *found == topic && value.expiry > self.now);
-        TopicView {
-            topic: Spelling::Dots.respelled(topic, Spelling::Slashes),
-            has_children: self
-                .next_topic(watch, &below)
-                .is_some_and(|next| next.starts_with(&below)),
-            retained: retained.map(|(_, value)| value.message.clone()),
-            live: watch.values.get(topic).cloned(),
+    fn topic_view(&self, reader: &Reader, watch: &Watch, key: &[u8]) -> TopicView {
+        let (topic, below) =
+            (Spelling::Dots.respelled(key, Spelling::Slashes), [key, b"."].concat());
+        let has_children =
+            self.next_topic(watch, &below).is_some_and(|next| next.starts_with(&below))
+                && reader.may_read_below(&topic);
+        if !reader.may_read(key) {
+            return TopicView { topic, has_children, ..TopicView::default() };
         }
+        let retained = self.vhosts[watch.vhost].retained.starting(Included(key)).next();
+        let retained = retained.filter(|(found, value)| *found == key && value.expiry > self.now);
+        let retained = retained.map(|(_, value)| value.message.clone());
+        TopicView { topic, has_children, retained, live: watch.values.get(key).cloned() }
     }
 
-    pub fn topic(&mut self, vhost: &str, topic: &str) -> Option<TopicView> {
-        let index = self.watch(vhost)?;
-        Some(self.topic_view(&self.inspection.watches[index], &dotted(topic)))
+    pub fn topic(&mut self, reader: &Reader, topic: &str) -> TopicView {
+        let index = self.watch(reader.vhost);
+        self.topic_view(reader, &self.inspection.watches[index], &dotted(topic))
     }
 
     /// Steps over whole subtrees, so the work grows with `limit` and not with the tree.
-    pub fn topic_level(&mut self, vhost: &str, prefix: &str, limit: usize) -> Option<TopicLevel> {
-        let (index, prefix) = (self.watch(vhost)?, dotted(prefix));
+    pub fn topic_level(&mut self, reader: &Reader, prefix: &str, limit: usize) -> TopicLevel {
+        let (index, prefix) = (self.watch(reader.vhost), dotted(prefix));
         let watch = &self.inspection.watches[index];
         let (mut children, mut start) = (BTreeMap::new(), prefix.clone());
+        let mut hidden = 0;
         while children.len() <= limit
+            && hidden < MAX_HIDDEN
             && let Some(topic) = self.next_topic(watch, &start)
             && let Some(rest) = topic.strip_prefix(&prefix[..])
         {
@@ -128,28 +162,34 @@ impl Core {
                 Some(end) => (&topic[..prefix.len() + end], b'.' + 1),
                 None => (&topic[..], 0),
             };
-            children.entry(child.to_vec()).or_insert_with(|| self.topic_view(watch, child));
+            let view = self.topic_view(reader, watch, child);
+            if view.has_children || view.retained.is_some() || view.live.is_some() {
+                children.insert(child.to_vec(), view);
+            } else {
+                hidden += 1;
+            }
             start = [child, &[next_byte]].concat();
         }
-        Some(TopicLevel {
+        TopicLevel {
             watching_since: watch.since,
             is_full: watch.is_full,
-            has_more: children.len() > limit,
+            has_more: children.len() > limit || hidden == MAX_HIDDEN,
             children: children.into_values().take(limit).collect(),
-        })
+        }
     }
 
     /// Adds the values among the next `limit` to `found`. Gives where to go on, if there may be more.
     pub fn retained_slice(
         &self,
-        vhost: &str,
+        reader: &Reader,
         start: Bound<&[u8]>,
         limit: usize,
         found: &mut Vec<Message>,
     ) -> Option<Vec<u8>> {
-        let mut values = self.vhosts[self.find_vhost(vhost)?].retained.starting(start);
+        let mut values = self.vhosts.get(reader.vhost)?.retained.starting(start);
         let alive = values.by_ref().take(limit).filter(|(_, value)| value.expiry > self.now);
-        found.extend(alive.map(|(_, value)| value.message.clone()));
+        let readable = alive.filter(|(topic, _)| reader.may_read(topic));
+        found.extend(readable.map(|(_, value)| value.message.clone()));
         values.next().map(|(topic, _)| topic)
     }
 }

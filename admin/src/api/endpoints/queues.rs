@@ -1,0 +1,210 @@
+//! Queues of every kind.
+
+use std::borrow::Cow;
+
+use axum::body::Bytes;
+use axum::extract::{Path, Query};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use troika_broker::{
+    Command, Declaration, QueueDefinition, QueueName, QueueSettings, QueueView, Step,
+};
+
+use super::NODE;
+use crate::api::json::{self, Object, done, message_stats, ok, stored, table_to_json};
+use crate::api::request::{Item, Listing};
+use crate::api::{Caller, Error, Reply};
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Queue,
+    Session,
+    Subscription,
+    Share,
+    Delay,
+    All,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct OfKind {
+    #[serde(default)]
+    kind: Kind,
+}
+
+pub fn split_name(name: &QueueName) -> (Kind, Cow<'_, str>) {
+    match name {
+        QueueName::Public(name) => (Kind::Queue, name.into()),
+        QueueName::Session(name) => (Kind::Session, name.into()),
+        QueueName::Subscription(name) => (Kind::Subscription, name.into()),
+        QueueName::ShareGroup { group, filter } => {
+            (Kind::Share, format!("{group}/{filter}").into())
+        }
+        QueueName::Delay(hold_ms) => (Kind::Delay, hold_ms.to_string().into()),
+    }
+}
+
+impl OfKind {
+    pub const PUBLIC: Self = Self { kind: Kind::Queue };
+
+    pub fn find(self, caller: &Caller, name: &str) -> Result<QueueView, Error> {
+        let whole = match self.kind {
+            Kind::Queue | Kind::All => Some(QueueName::Public(name.into())),
+            Kind::Session => Some(QueueName::Session(name.into())),
+            Kind::Subscription => Some(QueueName::Subscription(name.into())),
+            Kind::Share => name.split_once('/').map(|(group, filter)| QueueName::ShareGroup {
+                group: group.into(),
+                filter: filter.into(),
+            }),
+            Kind::Delay => name.parse().ok().map(QueueName::Delay),
+        };
+        let found = whole.and_then(|whole| caller.broker().queue(caller.vhost(), &whole));
+        found.ok_or_else(|| Error::missing("queue", name))
+    }
+
+    /// Only its own client takes messages from any other kind of queue.
+    pub fn find_public(self, caller: &Caller, name: &str) -> Result<QueueName, Error> {
+        match self.find(caller, name)?.name {
+            name @ QueueName::Public(_) => Ok(name),
+            _ => Err(Error::bad_request("this kind of queue can only be peeked at or purged")),
+        }
+    }
+}
+
+impl Item for QueueView {
+    fn vhost(&self) -> Option<&str> {
+        Some(&self.vhost)
+    }
+
+    fn name(&self) -> Cow<'_, str> {
+        split_name(&self.name).1
+    }
+
+    fn number(&self, field: &str) -> Option<f64> {
+        if let Some(stat) = field.strip_prefix("message_stats.") {
+            let label = stat.strip_suffix("_details.rate");
+            let &step = Step::ALL.iter().find(|step| step.label() == label.unwrap_or(stat))?;
+            return Some(label.map_or(self.meter.counts[step] as f64, |_| self.meter.rates[step]));
+        }
+        let count = match field {
+            "messages" => self.ready + self.unacked,
+            "messages_ready" => self.ready,
+            "messages_unacknowledged" => self.unacked,
+            "message_bytes" => self.ready_bytes + self.unacked_bytes,
+            "consumers" => self.consumers as u64,
+            _ => return None,
+        };
+        Some(count as f64)
+    }
+
+    fn to_json(&self) -> Json {
+        let ((kind, name), policy) = (split_name(&self.name), self.policy.as_deref());
+        let definition = policy.map_or(json!({}), |view| json!(view.policy.definition));
+        json!({
+            "name": name,
+            "kind": kind,
+            "vhost": self.vhost,
+            "node": *NODE,
+            "type": if self.declared.normal_priority.is_some() { "quorum" } else { "classic" },
+            "state": "running",
+            "durable": self.durable,
+            "auto_delete": self.auto_delete,
+            "exclusive": self.is_exclusive,
+            "arguments": table_to_json(&self.declared.to_arguments()),
+            "policy": policy.map(|view| &view.name),
+            "effective_policy_definition": definition,
+            "consumers": self.consumers,
+            "consumer_utilisation": f64::from(u8::from(self.has_ready_consumer)),
+            "messages": self.ready + self.unacked,
+            "messages_ready": self.ready,
+            "messages_unacknowledged": self.unacked,
+            "message_bytes": self.ready_bytes + self.unacked_bytes,
+            "message_bytes_ready": self.ready_bytes,
+            "message_bytes_unacknowledged": self.unacked_bytes,
+            "message_bytes_persistent": u64::from(self.durable) * (self.ready_bytes + self.unacked_bytes),
+            "memory": self.memory_bytes,
+            "dropped": self.meter.counts[Step::Dropped],
+            "message_stats": message_stats(&self.meter),
+        })
+    }
+}
+
+pub async fn list(
+    caller: Caller,
+    Query(listing): Query<Listing>,
+    Query(OfKind { kind }): Query<OfKind>,
+) -> Reply {
+    listing.reply(&caller, || {
+        let mut queues = caller.broker().queues(caller.scope());
+        queues.retain(|queue| kind == Kind::All || kind == split_name(&queue.name).0);
+        queues
+    })
+}
+
+pub async fn get(
+    caller: Caller,
+    Path((vhost, name)): Path<(String, String)>,
+    Query(of_kind): Query<OfKind>,
+) -> Reply {
+    let view = of_kind.find(&caller, &name)?;
+    let (mut queue, consumers) =
+        (view.to_json(), caller.broker().consumers_of_queue(&vhost, &view.name));
+    queue["consumer_details"] = consumers.iter().map(Item::to_json).collect();
+    ok(queue)
+}
+
+#[derive(Deserialize)]
+struct Declared {
+    durable: Option<bool>,
+    #[serde(default)]
+    auto_delete: bool,
+    #[serde(default)]
+    arguments: Object,
+}
+
+pub async fn put(caller: Caller, Path((_, name)): Path<(String, String)>, body: Bytes) -> Reply {
+    let Declared { durable, auto_delete, arguments } = json::parse(&body)?;
+    let is_new = OfKind::PUBLIC.find(&caller, &name).is_err();
+    let definition = QueueDefinition {
+        durable: durable.unwrap_or(true),
+        auto_delete,
+        settings: QueueSettings::from_arguments(&json::table_from_json(&arguments))?,
+        ..QueueDefinition::durable(QueueName::Public(name))
+    };
+    let declare = Command::DeclareQueue(Box::new(definition), Declaration::Exact);
+    caller.channel().await?.ask(declare).await?;
+    stored(is_new)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Conditions {
+    pub if_unused: bool,
+    if_empty: bool,
+}
+
+pub async fn delete(
+    caller: Caller,
+    Path((_, name)): Path<(String, String)>,
+    Query(of_kind): Query<OfKind>,
+    Query(Conditions { if_unused, if_empty }): Query<Conditions>,
+) -> Reply {
+    if ![Kind::Queue, Kind::Subscription].contains(&of_kind.kind) {
+        let reason = "this kind of queue goes by itself, or with its sessions (/api/sessions)";
+        return Err(Error::bad_request(reason));
+    }
+    let name = Box::new(of_kind.find(&caller, &name)?.name);
+    caller.channel_to(&name).await?.ask(Command::DeleteQueue { name, if_unused, if_empty }).await?;
+    done()
+}
+
+pub async fn purge(
+    caller: Caller,
+    Path((_, name)): Path<(String, String)>,
+    Query(of_kind): Query<OfKind>,
+) -> Reply {
+    let name = Box::new(of_kind.find(&caller, &name)?.name);
+    caller.channel_to(&name).await?.ask(Command::PurgeQueue(name)).await?;
+    done()
+}

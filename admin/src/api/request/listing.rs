@@ -1,0 +1,186 @@
+//! Filtering, sorting and paging, with RabbitMQ's parameters. None of it holds the core's lock, and
+//! only what is sent becomes JSON.
+
+use std::borrow::Cow;
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::http::StatusCode;
+use regex_lite::RegexBuilder;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use tokio::task::block_in_place;
+
+use super::Caller;
+use crate::api::json::{ok, respond};
+use crate::api::{Error, Reply};
+
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 500;
+const MAX_PATTERN_BYTES: usize = 64 << 10;
+/// A list that is not paged is written this many items at a time.
+const CHUNK_ITEMS: usize = 64;
+
+pub(in crate::api) trait Item: Send + 'static {
+    /// Whether the order in which they come is the one to show.
+    const IS_ORDERED: bool = false;
+
+    /// Whoever may not see this virtual host does not see the item.
+    fn vhost(&self) -> Option<&str>;
+    fn name(&self) -> Cow<'_, str>;
+    fn to_json(&self) -> Json;
+
+    /// What else the `name` parameter finds it by.
+    fn aliases(&self) -> [Option<&str>; 2] {
+        [None; 2]
+    }
+
+    /// A field that long lists are often sorted by, without the cost of JSON.
+    fn number(&self, _field: &str) -> Option<f64> {
+        None
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::api) struct Listing {
+    name: String,
+    use_regex: bool,
+    sort: Option<String>,
+    sort_reverse: bool,
+    columns: Option<String>,
+    page: Option<usize>,
+    page_size: Option<usize>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Missing,
+    /// In thousandths.
+    Number(i64),
+    Text(String),
+}
+
+impl Listing {
+    pub fn reply<T: Item>(self, caller: &Caller, items: impl FnOnce() -> Vec<T>) -> Reply {
+        let page_size = self.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        if self.page == Some(0) || !(1..=MAX_PAGE_SIZE).contains(&page_size) {
+            let reason = format!("page counts from 1, and page_size is 1 to {MAX_PAGE_SIZE}");
+            return Err(Error::bad_request(reason));
+        }
+        block_in_place(|| {
+            let mut items = items();
+            items.retain(|item| item.vhost().is_none_or(|vhost| caller.sees(vhost)));
+            let total_count = items.len();
+            self.filter(&mut items)?;
+            self.sort(&mut items);
+            match self.page {
+                Some(page) => self.page(&items, page, page_size, total_count),
+                None => Ok(respond(StatusCode::OK, self.stream(items))),
+            }
+        })
+    }
+
+    fn filter<T: Item>(&self, items: &mut Vec<T>) -> Result<(), Error> {
+        let mut keep = |is_match: &dyn Fn(&str) -> bool| {
+            items.retain(|item| {
+                is_match(&item.name()) || item.aliases().into_iter().flatten().any(is_match)
+            });
+        };
+        if self.use_regex {
+            let mut builder = RegexBuilder::new(&self.name);
+            let pattern = builder.case_insensitive(true).size_limit(MAX_PATTERN_BYTES).build();
+            let pattern = pattern.map_err(|cause| Error::bad_request(format!("name: {cause}")))?;
+            keep(&|name| pattern.is_match(name));
+        } else if !self.name.is_empty() {
+            let wanted = self.name.to_lowercase();
+            keep(&|name| name.to_lowercase().contains(&wanted));
+        }
+        Ok(())
+    }
+
+    fn sort<T: Item>(&self, items: &mut [T]) {
+        let place = |item: &T| (item.vhost().map(String::from), item.name().into_owned());
+        match self.sort.as_deref() {
+            Some(field) => items.sort_by_cached_key(|item| (rank(item, field), place(item))),
+            None if T::IS_ORDERED => {}
+            None => items.sort_by_cached_key(place),
+        }
+        if self.sort_reverse {
+            items.reverse();
+        }
+    }
+
+    fn page<T: Item>(&self, items: &[T], page: usize, size: usize, total_count: usize) -> Reply {
+        let page_count = items.len().div_ceil(size);
+        let Some(shown) = items.chunks(size).nth(page - 1).or((page == 1).then_some(&[])) else {
+            return Err(Error::bad_request(format!("there are only {page_count} pages")));
+        };
+        ok(json!({
+            "items": shown.iter().map(|item| self.project(item)).collect::<Json>(),
+            "page": page,
+            "page_size": size,
+            "page_count": page_count,
+            "item_count": shown.len(),
+            "filtered_count": items.len(),
+            "total_count": total_count,
+        }))
+    }
+
+    fn stream<T: Item>(self, items: Vec<T>) -> Body {
+        let mut items = items.into_iter().enumerate();
+        let chunks = std::iter::from_fn(move || {
+            let mut text = Vec::new();
+            for (index, item) in items.by_ref().take(CHUNK_ITEMS) {
+                text.extend((index > 0).then_some(b','));
+                serde_json::to_writer(&mut text, &self.project(&item)).expect("it is JSON already");
+            }
+            (!text.is_empty()).then_some(text)
+        });
+        let all = [b"[".to_vec()].into_iter().chain(chunks).chain([b"]".to_vec()]);
+        Body::from_stream(futures_util::stream::iter(all.map(Ok::<_, Infallible>)))
+    }
+
+    fn project(&self, item: &impl Item) -> Json {
+        let (whole, mut part) = (item.to_json(), json!({}));
+        let Some(columns) = &self.columns else { return whole };
+        for column in columns.split(',') {
+            if let Some(value) = field(&whole, column) {
+                *column.split('.').fold(&mut part, |object, name| &mut object[name]) =
+                    value.clone();
+            }
+        }
+        part
+    }
+}
+
+fn field<'a>(object: &'a Json, path: &str) -> Option<&'a Json> {
+    path.split('.').try_fold(object, |object, name| object.get(name))
+}
+
+fn rank(item: &impl Item, path: &str) -> Rank {
+    let number = |number: f64| Rank::Number((number * 1e3) as i64);
+    if path == "name" {
+        return Rank::Text(item.name().into());
+    }
+    item.number(path).map(number).unwrap_or_else(|| match field(&item.to_json(), path) {
+        Some(Json::String(text)) => Rank::Text(text.clone()),
+        Some(Json::Bool(value)) => Rank::Number((*value).into()),
+        other => other.and_then(Json::as_f64).map_or(Rank::Missing, number),
+    })
+}
+
+/// A short list that is JSON already.
+impl Item for Json {
+    fn vhost(&self) -> Option<&str> {
+        self["vhost"].as_str()
+    }
+
+    fn name(&self) -> Cow<'_, str> {
+        ["name", "user", "tag"].iter().find_map(|key| self[key].as_str()).unwrap_or_default().into()
+    }
+
+    fn to_json(&self) -> Json {
+        self.clone()
+    }
+}
