@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
 use tokio::task::{JoinSet, spawn_blocking};
-use tokio_rustls::rustls::crypto::ring;
 use tracing::warn;
 use troika_broker::{Broker, TokenKeys};
 use troika_config::Jwt;
+use troika_transport::crypto_provider;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
@@ -77,9 +77,8 @@ fn check_url(url: &str) -> Result<()> {
 fn fetch(url: &str) -> Result<String> {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-    #[expect(deprecated, reason = "it has no post-quantum key exchange, but builds in seconds")]
     let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(ring::default_provider().into())
+        .unversioned_rustls_crypto_provider(crypto_provider())
         .root_certs(RootCerts::from(roots));
     let config = ureq::config::Config::builder().tls_config(tls.build()).max_redirects(0);
     let agent = config.timeout_global(Some(FETCH_WITHIN)).build().new_agent();

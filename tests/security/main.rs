@@ -1,6 +1,13 @@
 //! Who may log in, and what each may do, through the real binary.
 
+mod changes;
+mod client;
 mod descriptors;
+mod limits;
+mod logins;
 mod origins;
 mod proxy;
 mod tls;
+mod tokens;
+mod topics;
+mod ways_in;

@@ -117,6 +117,12 @@ impl Directory {
         self.recover_grant(id, grant).expect("every change is checked first");
     }
 
+    pub fn knows_certified(&self, name: &str) -> bool {
+        let tag = Grantee::Tag(CERTIFICATE.into());
+        let first = self.grants.range((tag.clone(), String::new())..).next();
+        self.user(name).is_some() || first.is_some_and(|((grantee, _), _)| *grantee == tag)
+    }
+
     pub fn tags(&self, identity: &Identity) -> Vec<String> {
         let stored = |name| self.user(name).map(|user| user.tags.clone());
         match identity {

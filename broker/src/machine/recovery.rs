@@ -7,8 +7,9 @@ use troika_config::Settings;
 use troika_storage::{Index, Key, LaneSummary, Pending, Read, Record};
 
 use super::Core;
+use super::access::identity_of;
 use crate::keys::{Id, QueueKey, VhostKey};
-use crate::queue::{Item, Policies, split_lane_id};
+use crate::queue::{Item, Policies, Queue, split_lane_id};
 use crate::routing::{Binding, Exchange, Selector, Target};
 use crate::store::rows::Row;
 use crate::store::{Store, rows};
@@ -206,8 +207,10 @@ impl Core {
             rows::Destination::Queue(queue) => Target::Queue(*ids.queues.get(queue)?),
             rows::Destination::Exchange(name) => Target::Exchange(self.find_exchange(vhost, name)?),
         };
+        let is_same =
+            |queue: &Queue| queue.is_private() || identity_of(&queue.holder) == row.holder;
         let holder = match target {
-            Target::Queue(key) if self.queues[key].is_private() => self.queues[key].holder.clone(),
+            Target::Queue(key) if is_same(&self.queues[key]) => self.queues[key].holder.clone(),
             _ => self.rights_of(row.holder.as_ref(), vhost, None),
         };
         self.add_binding(Binding {

@@ -59,11 +59,13 @@ impl Broker {
         let checked = changes.iter().try_for_each(check);
         checked.map_err(|problem| RefusalKind::PreconditionFailed.because(problem))?;
         for change in &mut changes {
-            if let Change::PutUser { name, password, .. } = change
+            let passwords = &self.0.logins.passwords;
+            if let Change::DeleteUser(name) = change {
+                passwords.forget(name);
+            } else if let Change::PutUser { name, password, .. } = change
                 && let Password::Plain(plain) = password
             {
-                *password =
-                    Password::Hash(self.0.logins.passwords.hash(name, std::mem::take(plain)).await);
+                *password = Password::Hash(passwords.hash(name, std::mem::take(plain)).await);
             }
         }
         self.0.shared.with(|core| core.apply(changes, are_declared))?;

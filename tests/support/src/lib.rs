@@ -6,6 +6,7 @@ pub mod amqp;
 mod broker;
 mod flow;
 mod inbox;
+pub mod jwt;
 pub mod mqtt;
 pub mod mqtt5;
 pub mod mqtt_wire;

@@ -7,7 +7,7 @@ use crate::machine::commands::Caller;
 use crate::queue::Mark;
 use crate::routing::{Binding, Pattern, Target};
 use crate::store::rows;
-use crate::{Identity, Loss, QueueName, Spelling, TOPIC_EXCHANGE};
+use crate::{Identity, Loss, Spelling, TOPIC_EXCHANGE};
 
 pub(in crate::machine) fn identity_of(holder: &Holder) -> Option<Identity> {
     holder.as_ref().map(|rights| rights.identity.clone())
@@ -21,9 +21,7 @@ impl Core {
     /// Gives the queue to the caller if it is new, or is a session or a subscription that resumes.
     pub(in crate::machine) fn claim_queue(&mut self, caller: Caller, key: QueueKey, is_new: bool) {
         let holder = self.connections[caller.connection].rights.clone();
-        let is_private = self.queues[key].is_private();
-        let is_public = matches!(self.queues[key].name, QueueName::Public(_));
-        if holder.is_none() || !(is_private || is_public && is_new) {
+        if holder.is_none() || !(is_new || self.queues[key].is_private()) {
             return;
         }
         self.hold_queue(key, holder.clone());

@@ -7,7 +7,7 @@ use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
 use crate::machine::publishing::Plan;
 use crate::machine::{Core, Wait};
 use crate::queue::OVERHEAD_BYTES;
-use crate::{Loss, Message, Refusal, RefusalKind};
+use crate::{Loss, Message, QueueName, Refusal, RefusalKind};
 
 /// Stored bytes are counted afresh at most once a millisecond for this many queues.
 const QUEUES_PER_COUNT_MS: usize = 1_000;
@@ -150,7 +150,7 @@ impl Core {
             plan.delays.len() + usize::from(plan.is_retained && !message.body().is_empty());
         for hit in plan.hits.iter().filter(|hit| !hit.is_volatile) {
             copies += 1;
-            if !self.queues[hit.queue].is_private() {
+            if matches!(self.queues[hit.queue].name, QueueName::Public(_)) {
                 self.check_holders_room(hit.queue, bytes)?;
             }
         }
@@ -201,7 +201,7 @@ impl Core {
             let holder = self.queues[hit.queue].holder.as_ref();
             let holder = holder.filter(|it| it.limits.stored_bytes.is_some() && !hit.is_volatile);
             if let Some(rights) = holder.cloned() {
-                if self.queues[hit.queue].is_private()
+                if !matches!(self.queues[hit.queue].name, QueueName::Public(_))
                     && let Err(refusal) = self.check_holders_room(hit.queue, bytes)
                 {
                     self.count_miss(hit.queue, &rights, &refusal);

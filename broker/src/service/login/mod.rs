@@ -31,6 +31,14 @@ pub(super) struct Logins {
     failures: Failures,
 }
 
+fn shown(name: &str) -> std::str::EscapeDebug<'_> {
+    name[..name.floor_char_boundary(SHOWN_BYTES)].escape_debug()
+}
+
+fn wrong_password(name: &str) -> String {
+    format!("wrong user name or password for '{}'", shown(name))
+}
+
 impl Broker {
     /// Lets local clients in as `guest`, or with no login.
     pub fn admit_guests(&self) {
@@ -45,6 +53,10 @@ impl Broker {
     /// A refusal comes late, and later after many. Dropping the future gives up its place in line.
     pub async fn log_in(&self, credentials: Credentials, peer: Peer) -> Result<Identity, Refusal> {
         if let Some(name) = &peer.certificate_name {
+            if !self.0.shared.with(|core| core.access.directory.knows_certified(name)) {
+                let text = format!("the certificate names '{}', who is no user", shown(name));
+                return Err(RefusalKind::BadLogin.because(text));
+            }
             return Ok(Identity::Certified(name.to_string()));
         }
         let Credentials::Password { user, password } = credentials else {
@@ -54,6 +66,12 @@ impl Broker {
             return identity.ok_or_else(refusal);
         };
         let start = Instant::now();
+        // There is nothing to guess about this one, so its refusal need not wait.
+        if user == Identity::GUEST && password == user.as_bytes() && self.user(&user).is_none() {
+            let identity = self.admits_guest(&peer).then_some(Identity::Guest);
+            let identity = identity.or_else(|| self.anonymous_user(&peer));
+            return identity.ok_or_else(|| RefusalKind::BadLogin.because(wrong_password(&user)));
+        }
         let cause = match self.check_password(&user, password, &peer).await {
             Ok(identity) => return Ok(identity),
             Err(cause) => cause,
@@ -76,18 +94,15 @@ impl Broker {
             let token = token.map_err(|cause| format!("the token is refused: {cause}"))?;
             return Ok(Identity::Token(Box::new(token)));
         }
-        let is_guest = name == Identity::GUEST && password == name.as_bytes();
         let identity = match self.user(name).map(|user| user.password_hash) {
             Some(Some(stored)) => {
                 let is_right = logins.passwords.verify(name, password, stored, peer.address.ip());
                 is_right.await.then(|| Identity::User(name.into()))
             }
             Some(None) => None,
-            None if is_guest && self.admits_guest(peer) => Some(Identity::Guest),
             None => self.anonymous_user(peer),
         };
-        let name = name[..name.floor_char_boundary(SHOWN_BYTES)].escape_debug();
-        identity.ok_or_else(|| format!("wrong user name or password for '{name}'"))
+        identity.ok_or_else(|| wrong_password(name))
     }
 
     fn admits_guest(&self, peer: &Peer) -> bool {

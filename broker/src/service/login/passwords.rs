@@ -54,6 +54,10 @@ impl Passwords {
         hash
     }
 
+    pub fn forget(&self, user: &str) {
+        self.known.lock().remove(user);
+    }
+
     pub(super) async fn verify(
         &self,
         user: &str,

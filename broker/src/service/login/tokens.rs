@@ -129,3 +129,32 @@ fn read(claims: Claims, settings: &Settings) -> Result<Token, String> {
     }
     Ok(Token { user: user.into(), tags: claims.troika_tags, grants, expires_ms })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `forged` uses the public key as the secret of an HMAC.
+    #[test]
+    fn each_kind_of_public_key_accepts_its_own_tokens_alone() {
+        let samples: Vec<Value> =
+            serde_json::from_str(include_str!("signed_by_openssl.json")).unwrap();
+        let mut settings = Settings::default();
+        (settings.jwt.issuer, settings.jwt.audience) = (Some("us".into()), Some("troika".into()));
+        let text = |sample: &Value, name: &str| sample[name].as_str().unwrap().to_owned();
+        for signer in &samples {
+            let as_saved = format!("\u{feff}{}", text(signer, "pem").replace('\n', "\r\n"));
+            for keys in [text(signer, "pem"), as_saved, signer["jwks"].to_string()] {
+                let keys = TokenKeys::parse(&keys).unwrap();
+                let user =
+                    |token: String| Some(keys.verify(token.as_bytes(), &settings).ok()?.user);
+                for sample in &samples {
+                    let expected = (sample == signer).then(|| "ada".into());
+                    assert_eq!(user(text(sample, "token")), expected);
+                    assert_eq!(user(text(sample, "token").replace("hZGEi", "ldmUi")), None);
+                    assert_eq!(user(text(sample, "forged")), None);
+                }
+            }
+        }
+    }
+}
