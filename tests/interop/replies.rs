@@ -14,6 +14,8 @@ async fn every_kind_of_reply_address_works_from_every_protocol() {
             (Protocol::Mqtt, Some("replies/a,b:c"), "replies/a,b:c", b"\0\xff\n"),
             (Protocol::Mqtt, Some("$queue/a/b.c"), "$queue/a/b.c", b"hex:41"),
             (Protocol::Mqtt, Some("replies/c"), "replies/c", b"binary-ff"),
+            (Protocol::Mqtt, Some("replies/j"), "replies/j", b"hex:ff"),
+            (Protocol::Stomp, Some("/topic/replies.k"), "/topic/replies.k", b"hex:00"),
             (Protocol::Amqp, Some(":replies/d.e"), "replies/d.e", b"17"),
             (Protocol::Amqp, Some(":amq.rabbitmq.reply-to"), "amq.rabbitmq.reply-to", b" 17\n"),
             (Protocol::Amqp, Some("amq.topic:replies.f"), "amq.topic.replies.f", b"hex:00"),

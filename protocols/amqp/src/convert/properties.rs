@@ -127,16 +127,21 @@ fn write_dead_letter(original: &[u8], current: &Table, out: &mut Vec<u8>) -> boo
     complete
 }
 
+/// Text that would be read back as other bytes must be spelled in hexadecimal itself.
 fn as_text(data: &[u8]) -> Option<&str> {
-    str::from_utf8(data).ok().filter(|text| !text.contains('\0'))
+    str::from_utf8(data).ok().filter(|text| !text.contains('\0') && from_hex(data).is_none())
 }
 
 fn write_id(data: &[u8]) -> Cow<'_, str> {
     as_text(data).map_or_else(|| (HEX_PREFIX.to_owned() + &hex::encode(data)).into(), Cow::from)
 }
 
-/// Undoes exactly what [`write_id`] does, so an id that merely looks like its work is kept.
 fn read_id(id: &[u8]) -> Vec<u8> {
-    let data = id.strip_prefix(HEX_PREFIX.as_bytes()).and_then(|digits| hex::decode(digits).ok());
-    data.filter(|data| write_id(data).as_bytes() == id).unwrap_or_else(|| id.to_vec())
+    from_hex(id).unwrap_or_else(|| id.to_vec())
+}
+
+/// Undoes exactly what [`write_id`] does, so an id that merely looks like its work is kept.
+fn from_hex(id: &[u8]) -> Option<Vec<u8>> {
+    let data = hex::decode(id.strip_prefix(HEX_PREFIX.as_bytes())?).ok()?;
+    (write_id(&data).as_bytes() == id).then_some(data)
 }

@@ -44,8 +44,9 @@ fn properties_come_back_from_the_shared_form() {
 
 #[test]
 fn any_correlation_data_survives_an_echo() {
-    for data in [&b""[..], b"plain", b"\xff\0", b"hex:6162", b"hex:zz", &[0xff; 200], &[b'a'; 256]]
-    {
+    let lookalikes = ["hex:6162", "hex:zz", "hex:ff", "hex:FF", "hex:6865783a6666", "hex:"];
+    let others = [&b""[..], b"plain", b"\xff\0", &[0xff; 200], &[b'a'; 256]];
+    for data in lookalikes.map(str::as_bytes).into_iter().chain(others) {
         let sent = Properties { correlation_id: Some(data.into()), ..Properties::default() };
         assert_eq!(read_properties(&express(&sent).0).correlation_id.unwrap(), data);
     }
