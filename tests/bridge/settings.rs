@@ -19,7 +19,7 @@ async fn bad_settings_name_their_cause() {
         (with("password = 'p'"), "password needs a user"),
         (with("vhost = 'elsewhere'"), "elsewhere"),
         (with("tls.ca_file = 'no-such.pem'"), "ca_file \"no-such.pem\""),
-        (with("tls.ca_file = 'Cargo.toml'"), "no PEM certificate"),
+        (with("tls.ca_file = 'Cargo.toml'"), "it is not PEM"),
         (with(&twin), "two bridges are named \"hub\""),
     ] {
         let setup = bridged_to(&address, &settings);

@@ -1,17 +1,15 @@
 //! Opens the stream to the remote broker.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use troika_config::{Address, BridgeTls};
+use troika_transport::{crypto_provider, pem};
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
@@ -45,21 +43,20 @@ impl Dialer {
 fn connector(BridgeTls { ca_file, cert_file, key_file }: &BridgeTls) -> Result<TlsConnector> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match ca_file {
-        Some(file) => certificates(file).with_context(|| format!("ca_file {file:?}"))?,
+        Some(file) => pem::certificates(file).map_err(|why| anyhow!("ca_file {file:?}: {why}"))?,
         None => rustls_native_certs::load_native_certs().certs,
     });
     ensure!(!roots.is_empty(), "found no certificate authority to trust: give one in tls.ca_file");
-    #[expect(deprecated, reason = "it has no post-quantum key exchange, but builds in seconds")]
-    let provider = ring::default_provider();
-    let config = ClientConfig::builder_with_provider(provider.into())
+    let config = ClientConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots);
     let config = match (cert_file, key_file) {
         (None, None) => config.with_no_client_auth(),
         (Some(cert_file), Some(key_file)) => {
-            let chain =
-                certificates(cert_file).with_context(|| format!("cert_file {cert_file:?}"))?;
-            let key = private_key(key_file).with_context(|| format!("key_file {key_file:?}"))?;
+            let chain = pem::certificates(cert_file)
+                .map_err(|why| anyhow!("cert_file {cert_file:?}: {why}"))?;
+            let key = pem::private_key(key_file)
+                .map_err(|why| anyhow!("key_file {key_file:?}: {why}"))?;
             config
                 .with_client_auth_cert(chain, key)
                 .context("cannot use key_file with cert_file")?
@@ -67,20 +64,4 @@ fn connector(BridgeTls { ca_file, cert_file, key_file }: &BridgeTls) -> Result<T
         _ => bail!("give both tls.cert_file and tls.key_file, or neither"),
     };
     Ok(Arc::new(config).into())
-}
-
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found = CertificateDer::pem_slice_iter(&read_pem(file)?).collect::<Result<Vec<_>, _>>()?;
-    ensure!(!found.is_empty(), "it holds no PEM certificate");
-    Ok(found)
-}
-
-fn private_key(file: &Path) -> Result<PrivateKeyDer<'static>> {
-    PrivateKeyDer::from_pem_slice(&read_pem(file)?).context("it holds no unencrypted PEM key")
-}
-
-/// After a byte order mark, the parser would skip the first section in silence.
-fn read_pem(file: &Path) -> Result<Vec<u8>> {
-    let bytes = std::fs::read(file)?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into())
 }

@@ -16,7 +16,7 @@ pub fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String>
     }
 }
 
-pub(super) fn private_key(file: &Path) -> Result<PrivateKeyDer<'static>, String> {
+pub fn private_key(file: &Path) -> Result<PrivateKeyDer<'static>, String> {
     let text = read(file)?;
     if text.contains("BEGIN ENCRYPTED") || text.contains("4,ENCRYPTED") {
         return Err("the key has a passphrase; `openssl pkey` writes a copy without one".into());
