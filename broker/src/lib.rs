@@ -18,3 +18,4 @@ mod store;
 pub use interface::*;
 pub use message::*;
 pub use service::{Broker, Connection, LocalConnection, SAMPLE_INTERVAL_MS, StartError, TokenKeys};
+pub use store::owners::name_lane_owner;

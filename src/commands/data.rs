@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use troika_admin::control::Request;
+use troika_broker::name_lane_owner;
 use troika_config::Flags;
 
 use super::configure;
@@ -31,12 +32,12 @@ pub fn backup(args: &CopyArgs) -> Result<()> {
 }
 
 pub fn check(flags: &Flags) -> Result<()> {
-    say(troika_storage::check(&configure(flags)?.data_dir)?)
+    say(troika_storage::check(&configure(flags)?.data_dir, name_lane_owner)?)
 }
 
 pub fn repair(args: &CopyArgs) -> Result<()> {
     let data_dir = configure(&args.flags)?.data_dir;
-    say(troika_storage::repair(&data_dir, &args.destination)?)
+    say(troika_storage::repair(&data_dir, &args.destination, name_lane_owner)?)
 }
 
 /// What the broker that serves `data_dir` did, or `None` if there is no such broker.

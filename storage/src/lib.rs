@@ -31,6 +31,6 @@ pub use options::Options;
 pub use recovery::{Opened, open};
 pub use tools::backup::Backup;
 pub use tools::check::{CheckReport, check};
-pub use tools::findings::{Findings, LostEntries};
+pub use tools::findings::{Findings, LostEntries, NameOwner, Rows};
 pub use tools::repair::{RepairReport, repair};
 pub use tools::survey::Totals;

@@ -67,6 +67,45 @@ fn backup_needs_a_running_broker_and_check_a_stopped_one() {
     assert!(succeeded, "{output}");
 }
 
+/// Flips a bit this far before "the victim", and returns in which file.
+fn damage_the_victim(data_dir: &Path, distance: usize) -> PathBuf {
+    let (file, mut bytes, offset) = files(data_dir)
+        .into_iter()
+        .find_map(|(file, bytes)| {
+            let offset = memchr::memmem::find(&bytes, b"the victim")?;
+            Some((file, bytes, offset))
+        })
+        .unwrap();
+    bytes[offset - distance] ^= 1;
+    fs::write(&file, bytes).unwrap();
+    file
+}
+
+#[tokio::test]
+async fn a_repair_that_lost_journal_says_what_goes_with_it_and_serves_the_rest() {
+    /// From the body of a batch's first message back into the batch's header.
+    const TO_THE_HEADER: usize = 50;
+    let broker = Broker::start();
+    let mut sender = stomp::connect(&broker).await;
+    // The victim's batch also declares its queue.
+    for (queue, body) in [("q", "before"), ("r", "the victim"), ("r", "orphan"), ("q", "after")] {
+        sender.send(&format!("/queue/{queue}"), body).await;
+    }
+    let setup = broker.into_setup();
+    let data_dir = setup.data_dir();
+    damage_the_victim(&data_dir, TO_THE_HEADER);
+
+    let repaired = data_dir.with_file_name("repaired");
+    let (succeeded, output) = run("repair", &data_dir, Some(&repaired));
+    assert!(succeeded && output.contains("bytes of journal"), "{output}");
+    assert_eq!(output.matches("the next start drops").count(), 1, "{output}");
+    let mut broker = Broker::setup().in_directory(repaired).start();
+    stomp::connect(&broker).await.send("/queue/r", "new").await;
+    broker.restart();
+    assert_eq!(stomp::drain(&broker, "/queue/q").await, ["before", "after"]);
+    assert_eq!(stomp::drain(&broker, "/queue/r").await, ["new"]);
+}
+
 #[tokio::test]
 async fn damage_stops_the_start_and_repair_saves_the_rest() {
     let broker = Broker::start();
@@ -76,15 +115,7 @@ async fn damage_stops_the_start_and_repair_saves_the_rest() {
     }
     let setup = broker.into_setup();
     let data_dir = setup.data_dir();
-    let (file, mut bytes, offset) = files(&data_dir)
-        .into_iter()
-        .find_map(|(file, bytes)| {
-            let offset = memchr::memmem::find(&bytes, b"the victim")?;
-            Some((file, bytes, offset))
-        })
-        .unwrap();
-    bytes[offset] ^= 1;
-    fs::write(&file, bytes).unwrap();
+    let file = damage_the_victim(&data_dir, 0);
     let (name, damaged) = (file.file_name().unwrap().to_str().unwrap(), files(&data_dir));
 
     let mut start = setup.spawn();
@@ -95,6 +126,7 @@ async fn damage_stops_the_start_and_repair_saves_the_rest() {
     let repaired = data_dir.with_file_name("repaired");
     let (succeeded, output) = run("repair", &data_dir, Some(&repaired));
     assert!(succeeded && output.contains(name), "{output}");
+    assert!(output.contains("1 messages of queue 'q' in vhost '/'"), "{output}");
     assert!(files(&data_dir) == damaged, "the original was changed");
 
     let (succeeded, output) = run("check", &repaired, None);

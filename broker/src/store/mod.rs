@@ -1,5 +1,6 @@
 //! The core's side of storage: the open commit batch, what waits for it, and reads to be made.
 
+pub(crate) mod owners;
 pub(crate) mod rows;
 
 use std::mem;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::survey::{Survey, Totals};
-use crate::{Error, Result};
+use crate::{Error, NameOwner, Result};
 
 /// Describes a directory that is sound.
 #[derive(Debug)]
@@ -14,8 +14,8 @@ pub struct CheckReport {
 }
 
 /// Reads all that a broker could ever need from `path`. Damage is an [`Error::Unsound`].
-pub fn check(path: &Path) -> Result<CheckReport> {
-    let survey = Survey::take(path)?;
+pub fn check(path: &Path, name_owner: NameOwner) -> Result<CheckReport> {
+    let survey = Survey::take(path, name_owner)?;
     if survey.findings.damage.is_empty() && survey.findings.lost_journal.is_empty() {
         Ok(CheckReport { path: path.into(), totals: survey.totals() })
     } else {

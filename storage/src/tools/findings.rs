@@ -1,10 +1,17 @@
 //! What is wrong with a data directory, and what that costs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::{Error, LaneId, Position, Result};
+use crate::{Error, Key, LaneId, Position, Result};
+
+/// Looks up a row that could be read.
+pub type Rows<'a> = &'a dyn Fn(Key) -> Option<&'a [u8]>;
+
+/// Names what a lane belongs to, if the rows hold it. Storage itself cannot read them.
+pub type NameOwner = fn(LaneId, Rows<'_>) -> Option<String>;
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -14,6 +21,10 @@ pub struct Findings {
     pub lost_journal: Vec<Range<Position>>,
     /// Runs of entries whose bodies cannot be read. Every live entry in a run is lost.
     pub lost_entries: Vec<LostEntries>,
+    /// What the lanes that lost entries belong to, where that is known.
+    pub(super) owners: BTreeMap<LaneId, String>,
+    /// Lanes whose owner may have been lost with the journal, and how many entries each has.
+    pub(super) orphans: BTreeMap<LaneId, u64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,9 +67,14 @@ impl fmt::Display for Findings {
         }
         for LostEntries { lane, offsets, entries } in &self.lost_entries {
             let (first, last) = (offsets.start, offsets.end - 1);
+            let owner = self.owners.get(lane).cloned().unwrap_or_else(|| format!("lane {lane}"));
+            writeln!(out, "missing: {entries} messages of {owner}, at offsets {first} to {last}")?;
+        }
+        for (lane, entries) in &self.orphans {
             writeln!(
                 out,
-                "missing: {entries} of lane {lane}'s messages, at offsets {first} to {last}"
+                "missing: the queue of lane {lane}, unless it was not durable; \
+                 the next start drops its {entries} messages"
             )?;
         }
         if self.lost_journal.is_empty() && self.lost_entries.is_empty() {

@@ -13,7 +13,7 @@ use crate::disk::name::Name;
 use crate::disk::volume::Volume;
 use crate::state::changeset::{ChangesetWriter, Summary};
 use crate::state::table::{Change, Slot, Stamp, Table};
-use crate::{Directory, Result};
+use crate::{Directory, NameOwner, Result};
 
 #[derive(Debug)]
 pub struct RepairReport {
@@ -23,8 +23,8 @@ pub struct RepairReport {
 }
 
 /// `destination` must be absent or empty.
-pub fn repair(source: &Path, destination: &Path) -> Result<RepairReport> {
-    let survey = Survey::take(source)?;
+pub fn repair(source: &Path, destination: &Path, name_owner: NameOwner) -> Result<RepairReport> {
+    let survey = Survey::take(source, name_owner)?;
     let directory = Arc::new(Directory::create(destination)?);
     let target = Volume::new(directory.clone(), survey.volume.options);
     let position = survey.end;

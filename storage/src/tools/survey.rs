@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::findings::{Findings, LostEntries};
+use super::findings::{Findings, LostEntries, NameOwner};
 use super::salvage::{Salvage, Values};
 use crate::disk::name::Name;
 use crate::disk::volume::Volume;
@@ -28,7 +28,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(path: &Path) -> Result<Survey> {
+    pub fn take(path: &Path, name_owner: NameOwner) -> Result<Survey> {
         let directory = Arc::new(Directory::inspect(path)?);
         let volume = Volume::new(directory.clone(), Options::default());
         let (names, mut findings) = (volume.list()?, Findings::default());
@@ -62,7 +62,19 @@ impl Survey {
             survey.census.replace_value(slot, None, Some(&value));
             survey.values.insert(slot, value);
         }
+        survey.name_owners(name_owner);
         Ok(survey)
+    }
+
+    fn name_owners(&mut self, name_owner: NameOwner) {
+        let Survey { values, census, findings, .. } = self;
+        let owner = |lane| name_owner(lane, &|key| values.get(&Slot::Row(key)).map(Vec::as_slice));
+        let lanes = findings.lost_entries.iter().map(|lost| lost.lane);
+        findings.owners = lanes.filter_map(|lane| Some((lane, owner(lane)?))).collect();
+        if !findings.lost_journal.is_empty() {
+            let orphans = census.lanes.iter().filter(|(lane, _)| owner(**lane).is_none());
+            findings.orphans = orphans.map(|(lane, tally)| (*lane, tally.entries)).collect();
+        }
     }
 
     pub fn totals(&self) -> Totals {

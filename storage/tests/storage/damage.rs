@@ -76,8 +76,8 @@ fn diagnose(files: &Files, culprit: impl AsRef<Path>) -> (RepairReport, Model) {
     let (home, saved) = (tempdir().unwrap(), tempdir().unwrap());
     write_files(home.path(), files);
     let culprit = culprit.as_ref().to_str().unwrap();
-    let checked = refusal(check(home.path()));
-    let report = repair(home.path(), saved.path()).unwrap();
+    let checked = refusal(check(home.path(), |_, _| None));
+    let report = repair(home.path(), saved.path(), |_, _| None).unwrap();
     assert!(read_files(home.path()) == *files, "check or repair changed the original");
 
     for message in [checked, refusal(Stored::open(home.path()))] {
@@ -91,7 +91,7 @@ fn diagnose(files: &Files, culprit: impl AsRef<Path>) -> (RepairReport, Model) {
         assert!(erased.is_some_and(|tail| tail.iter().all(|byte| *byte == 0)), "{path:?} changed");
     }
 
-    assert_eq!(check(saved.path()).unwrap().totals, report.saved);
+    assert_eq!(check(saved.path(), |_, _| None).unwrap().totals, report.saved);
     let mut stored = Stored::open(saved.path()).unwrap();
     let model = stored.model.clone();
     stored.publish(1, b"it serves again");
@@ -111,7 +111,7 @@ fn a_damaged_body_costs_that_message_alone() {
         assert_eq!(model, sample_without(lane, [3]));
         assert_eq!(report.findings.lost_entries, [LostEntries { lane, offsets: 3..4, entries: 1 }]);
         assert_eq!(report.findings.lost_journal, []);
-        let line = format!("missing: 1 of lane {lane}'s messages, at offsets 3 to 3");
+        let line = format!("missing: 1 messages of lane {lane}, at offsets 3 to 3");
         assert!(report.to_string().contains(&line), "{report}");
     }
 }
@@ -137,7 +137,7 @@ fn a_damaged_batch_costs_that_batch_alone() {
 fn a_torn_last_batch_is_no_damage() {
     let (home, (path, at)) = (tempdir().unwrap(), find("journal", "recent 7"));
     write_files(home.path(), &flipped(&path, at));
-    check(home.path()).unwrap();
+    check(home.path(), |_, _| None).unwrap();
     assert_eq!(Stored::open(home.path()).unwrap().model, sample_without(3, [7]));
 }
 
@@ -241,8 +241,8 @@ fn no_damage_is_served_as_good_or_repaired_in_silence() {
         println!("round {round}: byte {at} of {path:?}");
         let (home, saved) = (tempdir().unwrap(), tempdir().unwrap());
         write_files(home.path(), &flipped(path, at));
-        let is_sound = check(home.path()).is_ok();
-        let findings = repair(home.path(), saved.path()).unwrap().findings;
+        let is_sound = check(home.path(), |_, _| None).is_ok();
+        let findings = repair(home.path(), saved.path(), |_, _| None).unwrap().findings;
         if findings.lost_entries.is_empty() && findings.lost_journal.is_empty() {
             assert_eq!(Stored::open(saved.path()).unwrap().model, SAMPLE.model);
         }

@@ -26,7 +26,7 @@ fn state_survives_restarts_rewrites_and_fresh_copies_of_sled() {
             (0..6).for_each(|_| stored.commit_random(&mut random, 30));
         }
         expected = stored.close();
-        let totals = check(home.path()).unwrap().totals;
+        let totals = check(home.path(), |_, _| None).unwrap().totals;
         assert_eq!(
             (totals.entries as usize, totals.rows),
             (expected.entries.len(), expected.rows.len())
@@ -41,8 +41,8 @@ fn a_directory_in_use_is_refused() {
     let stored = Stored::open(home.path()).unwrap();
     let expected = format!("{} is in use by another process", home.path().display());
     assert!(refusal(Stored::open(home.path())).starts_with(&expected));
-    assert!(refusal(check(home.path())).starts_with(&expected));
-    assert!(refusal(repair(home.path(), other.path())).starts_with(&expected));
+    assert!(refusal(check(home.path(), |_, _| None)).starts_with(&expected));
+    assert!(refusal(repair(home.path(), other.path(), |_, _| None)).starts_with(&expected));
     drop(stored);
     Stored::open(home.path()).unwrap();
 }
@@ -71,8 +71,8 @@ fn a_newer_format_is_refused_and_left_alone() {
     let before = read_files(home.path());
     let expected = "format names format 2, which is newer";
     assert!(refusal(Stored::open(home.path())).contains(expected));
-    assert!(refusal(check(home.path())).contains(expected));
-    assert!(refusal(repair(home.path(), other.path())).contains(expected));
+    assert!(refusal(check(home.path(), |_, _| None)).contains(expected));
+    assert!(refusal(repair(home.path(), other.path(), |_, _| None)).contains(expected));
     assert!(read_files(home.path()) == before);
 }
 
@@ -82,11 +82,11 @@ fn a_fresh_mount_counts_as_empty_but_a_directory_of_other_files_does_not() {
     fs::create_dir(home.path().join("lost+found")).unwrap();
     fs::write(home.path().join("notes.txt"), "mine").unwrap();
     assert!(refusal(Stored::open(home.path())).contains("is not empty (it holds \"notes.txt\")"));
-    assert!(refusal(check(home.path())).contains("not a Troika data directory"));
+    assert!(refusal(check(home.path(), |_, _| None)).contains("not a Troika data directory"));
     fs::remove_file(home.path().join("notes.txt")).unwrap();
     Stored::open(home.path()).unwrap();
     assert!(home.path().join("lost+found").exists());
-    assert_eq!(check(home.path()).unwrap().totals.entries, 0);
+    assert_eq!(check(home.path(), |_, _| None).unwrap().totals.entries, 0);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_backup_under_load_holds_exactly_the_state_at_its_start() {
             stored.checkpoint();
         }
         assert!(copier.join().unwrap().unwrap() > 0);
-        check(copy.path()).unwrap();
+        check(copy.path(), |_, _| None).unwrap();
         assert_eq!(Stored::open(copy.path()).unwrap().model, expected);
     }
     let expected = stored.close();
@@ -135,6 +135,6 @@ fn a_backup_or_a_repair_overwrites_nothing() {
     let mut stored = Stored::open(home.path()).unwrap();
     assert!(refusal(stored.storage.index.start_backup(other.path())).contains("is not empty"));
     drop(stored);
-    assert!(refusal(repair(home.path(), other.path())).contains("is not empty"));
+    assert!(refusal(repair(home.path(), other.path(), |_, _| None)).contains("is not empty"));
     assert!(read_files(other.path()) == before);
 }

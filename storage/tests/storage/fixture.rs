@@ -45,7 +45,7 @@ fn format_1_is_read() {
     fill(&mut expected);
     let home = tempdir().unwrap();
     write_files(home.path(), &read_files(&fixture()));
-    assert_eq!(check(home.path()).unwrap().totals.entries, 6);
+    assert_eq!(check(home.path(), |_, _| None).unwrap().totals.entries, 6);
     assert_eq!(Stored::open(home.path()).unwrap().model, expected.model);
 }
 
