@@ -160,3 +160,18 @@ fn a_crash_never_splits_a_transaction() {
         moved = left;
     }
 }
+
+#[test]
+fn each_recover_drops_the_acks_before_it_and_keeps_the_publishes() {
+    let (_broker, mut client) = in_transaction();
+    for body in ["a", "b", "c"] {
+        let tag = client.get("in").tag;
+        client.ack(tag);
+        client.fill("out", body);
+        client.call(method!(basic::Recover { requeue: true }));
+    }
+    client.call(method!(tx::Commit));
+    client.reopen();
+    assert_eq!(client.drain("in"), ["1", "2", "3"]);
+    assert_eq!(client.drain("out"), ["a", "b", "c"]);
+}

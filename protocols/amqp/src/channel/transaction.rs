@@ -11,6 +11,8 @@ use crate::exception::{Code, Result};
 pub struct Transaction {
     steps: Vec<TransactionStep>,
     bytes: usize,
+    /// The steps before this are all publishes, so a repeated `basic.recover` need not search them.
+    searched: usize,
 }
 
 impl Request<'_> {
@@ -62,15 +64,17 @@ impl Request<'_> {
     /// Empties the open transaction, if there is one.
     pub(super) fn take_transaction(&mut self) -> Vec<TransactionStep> {
         let Mode::Transactional(transaction) = &mut self.channel.mode else { return Vec::new() };
-        let Transaction { steps, bytes } = std::mem::take(transaction);
+        let Transaction { steps, bytes, .. } = std::mem::take(transaction);
         self.held.transaction_bytes -= bytes;
         steps
     }
 
     /// For when the deliveries that they settle go back to their queues.
     pub(super) fn forget_settlements(&mut self) {
-        if let Mode::Transactional(transaction) = &mut self.channel.mode {
-            transaction.steps.retain(|step| matches!(step, TransactionStep::Publish(_)));
+        if let Mode::Transactional(Transaction { steps, searched, .. }) = &mut self.channel.mode {
+            let is_settlement = |step: &mut _| matches!(step, TransactionStep::Settle(..));
+            steps.extract_if(*searched.., is_settlement).for_each(drop);
+            *searched = steps.len();
         }
     }
 }
