@@ -109,3 +109,32 @@ async fn x_queue_name_gives_it_a_public_name() {
     let subscribe = [("id", "0"), ("destination", "/amq/queue/audit")];
     client.expect_refusal("SUBSCRIBE", &subscribe, "no queue").await;
 }
+
+#[tokio::test]
+async fn a_refused_subscription_leaves_no_new_queue_and_spares_an_old_one() {
+    let mut broker = Broker::start();
+    let (named, bad) = (("x-queue-name", "new"), ("selector", "a ="));
+    let deep_topic = format!("/topic/{}", "a.".repeat(200));
+    let mistakes: [(&str, Headers, &str); 6] = [
+        ("/topic/t", &[bad], "invalid selector"),
+        ("/topic/t", &[bad, named], "invalid selector"),
+        ("/exchange/absent/k", &[], "no exchange"),
+        (&deep_topic, &[], "limits.topic_depth"),
+        ("/queue/Consumer.a.VirtualTopic.t", &[bad], "invalid selector"),
+        ("/queue/new", &[bad], "invalid selector"),
+    ];
+    for (destination, headers, cause) in mistakes {
+        let headers = [RABBITMQ, headers, &[("destination", destination)]].concat();
+        // A queue that the first left behind would have the second refused as inequivalent.
+        for length in ["7", "8"] {
+            let headers = [&[("x-max-length", length)], &headers[..]].concat();
+            stomp::connect(&broker).await.expect_refusal("SUBSCRIBE", &headers, cause).await;
+        }
+    }
+    broker.restart();
+    subscriber(&broker, "/topic/t", RABBITMQ).await.disconnect().await;
+    let resume = [RABBITMQ, &[("destination", "/topic/t"), bad]].concat();
+    stomp::connect(&broker).await.expect_refusal("SUBSCRIBE", &resume, "selector").await;
+    publish(&broker, "/topic/t", "kept").await;
+    assert_eq!(subscriber(&broker, "/topic/t", RABBITMQ).await.receive().await.text(), "kept");
+}

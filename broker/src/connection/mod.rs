@@ -40,6 +40,8 @@ pub(crate) struct Connection {
     /// Consumers that had no room. They are looked at again after each of its turns.
     pub starved: Vec<ConsumerKey>,
     pub exclusive_queues: BTreeSet<QueueKey>,
+    /// Made for a consumer that has yet to start.
+    pub tentative_queue: Option<QueueKey>,
     pub attachment: Option<Attachment>,
     /// How many more deliveries may be unacknowledged. Only sessions have a limit.
     pub window: u32,
@@ -102,6 +104,7 @@ impl Connections {
             consumer_count: 0,
             starved: Vec::new(),
             exclusive_queues: BTreeSet::new(),
+            tentative_queue: None,
             attachment: None,
             window: u32::MAX,
             outbox: Outbox::default(),

@@ -51,6 +51,9 @@ pub enum Command {
     },
     /// Answers `Queue`.
     DeclareQueue(Box<QueueDefinition>, Declaration),
+    /// Declares the queue for a `Consume` that follows. If a command is refused before that has
+    /// succeeded, a queue that this one made goes again, unless it has come into use.
+    DeclareForConsumer(Box<QueueDefinition>, Declaration),
     /// Answers `Queue`.
     InspectQueue(Box<QueueName>),
     /// Answers `Count`, of 0 if the queue is already gone.

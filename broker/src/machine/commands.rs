@@ -91,6 +91,9 @@ impl Core {
                 let queue = self.declare_queue(caller, definition, *declaration)?;
                 return self.inspect_queue(queue);
             }
+            Command::DeclareForConsumer(definition, declaration) => {
+                self.declare_for_consumer(caller, definition, *declaration)?;
+            }
             Command::InspectQueue(name) => {
                 return self.inspect_queue(self.named_queue(caller, name)?);
             }

@@ -141,6 +141,7 @@ impl Core {
     fn refuse(&mut self, key: ConnectionKey, request: &Request, refusal: Refusal) {
         self.statistics.counters.refusals.count(refusal.kind);
         let is_skipped = refusal.kind == RefusalKind::Skipped;
+        self.withdraw_tentative_queue(key);
         if matches!(request.command, Command::Attach(_)) {
             // What it sent behind must not pass as from a client id that is not its own.
             self.close(key);

@@ -61,6 +61,7 @@ impl Core {
             // Each queue, filter and message in these comes to one of the functions below, or to
             // `authorize_publish`, because other commands imply them too.
             Command::DeclareQueue(..)
+            | Command::DeclareForConsumer(..)
             | Command::Subscribe(_)
             | Command::Publish(_)
             | Command::Commit(_) => Ok(()),

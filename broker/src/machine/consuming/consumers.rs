@@ -29,6 +29,7 @@ impl Core {
                 .map(|selector| Box::new(Selection { selector, cursors: Vec::new() })),
             ..self.new_consumer(channel, queue, role)
         });
+        self.connections[caller.connection].tentative_queue = None;
         Ok(())
     }
 

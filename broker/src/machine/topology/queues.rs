@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{check_unreserved, inequivalent};
-use crate::keys::{Id, NEVER, QueueKey, VhostKey};
+use crate::keys::{ConnectionKey, Id, NEVER, QueueKey, VhostKey};
 use crate::machine::commands::Caller;
 use crate::machine::timers::Timer;
 use crate::machine::{Core, Failure};
@@ -76,6 +76,29 @@ impl Core {
             self.connections[caller.connection].exclusive_queues.insert(key);
         }
         Ok(key)
+    }
+
+    pub fn declare_for_consumer(
+        &mut self,
+        caller: Caller,
+        definition: &QueueDefinition,
+        declaration: Declaration,
+    ) -> Result<(), Refusal> {
+        let is_new = self.vhosts[caller.vhost].queue(&definition.name).is_none();
+        let key = self.declare_queue(caller, definition, declaration)?;
+        self.connections[caller.connection].tentative_queue = is_new.then_some(key);
+        Ok(())
+    }
+
+    /// Others may have found the queue between two of the connection's turns.
+    pub fn withdraw_tentative_queue(&mut self, connection: ConnectionKey) {
+        let is_unused =
+            |queue: &Queue| queue.len() == 0 && queue.unacked == 0 && queue.consumers.is_empty();
+        if let Some(key) = self.connections[connection].tentative_queue.take()
+            && self.queues.get(key).is_some_and(is_unused)
+        {
+            self.remove_queue(key);
+        }
     }
 
     fn check_equivalent(&self, key: QueueKey, definition: &QueueDefinition) -> Result<(), Refusal> {

@@ -30,11 +30,11 @@ pub fn shared_queue(name: &str, frame: &Frame<'_>) -> Result<QueueDefinition, Fa
     })
 }
 
-/// A client that asks for nothing special takes the queue as it finds it.
+/// A subscriber that asks for nothing special takes the queue as it finds it.
 pub fn declare(queue: QueueDefinition) -> Command {
     let is_plain = queue == QueueDefinition::durable(queue.name.clone());
     let declaration = if is_plain { Declaration::IfMissing } else { Declaration::Exact };
-    Command::DeclareQueue(Box::new(queue), declaration)
+    Command::DeclareForConsumer(Box::new(queue), declaration)
 }
 
 /// A SEND without queue arguments needs no declaration: the core makes a missing queue.
@@ -44,7 +44,8 @@ pub fn declare_for_send(
     requests: &mut Requests<'_>,
 ) -> Result<(), Fault> {
     if settings(frame)? != QueueSettings::default() {
-        requests.prepare(0, declare(shared_queue(name, frame)?));
+        let queue = Box::new(shared_queue(name, frame)?);
+        requests.prepare(0, Command::DeclareQueue(queue, Declaration::Exact));
     }
     Ok(())
 }
