@@ -85,3 +85,14 @@ async fn an_exclusive_consumer_keeps_others_out() {
     let subscribe = [("id", "0"), ("destination", "/queue/q")];
     stomp::connect(&broker).await.expect_refusal("SUBSCRIBE", &subscribe, "exclusive").await;
 }
+
+#[tokio::test]
+async fn a_message_that_has_already_expired_leaves_no_header_to_the_next() {
+    let broker = Broker::start();
+    let mut client = stomp::connect(&broker).await;
+    client.send_with("/queue/q", &[("expires", "1"), ("colour", "red")], "stale").await;
+    client.send("/queue/q", "fresh").await;
+    client.subscribe("/queue/q", &[]).await;
+    let message = client.receive().await;
+    assert_eq!((message.text(), message.header("colour")), ("fresh", None));
+}

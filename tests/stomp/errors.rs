@@ -83,6 +83,8 @@ async fn a_limit_is_enforced_as_soon_as_it_is_crossed() {
         (format!("SEND\n\n{:1001}", ""), "limits.message_bytes"),
         (format!("SEND\n{}", "a:b\n".repeat(11)), "limits.headers"),
         (subscriptions.concat(), "limits.subscriptions"),
+        (format!("BEGIN\ntransaction:t\nreceipt:{:1025}\n\n\0", ""), "'receipt' may be at most"),
+        (format!("SUBSCRIBE\ndestination:q\nid:{:1025}\n\n\0", ""), "'id' may be at most"),
         (
             format!("BEGIN\ntransaction:t\n\n\0{}", in_transaction.repeat(4)),
             "limits.transaction_bytes",
@@ -110,4 +112,26 @@ async fn the_log_names_the_client_and_the_cause_in_one_line() {
     eventually("the log line", async || broker.log_line("no known kind").is_some()).await;
     let line = broker.log_line("no known kind").unwrap();
     assert!(line.contains("till-7") && line.contains(r"/a\nforged line"), "{line}");
+}
+
+#[tokio::test]
+async fn a_deleted_queue_costs_the_connections_other_subscriptions_nothing() {
+    let broker = Broker::start();
+    let mut client = stomp::connect_with(&broker, &[("client-id", "desk")]).await.unwrap();
+    let durable = ("durable-subscription-name", "news");
+    client.send("/queue/q", "waiting").await;
+    client.subscribe("/topic/t", &[durable, ("id", "doomed")]).await;
+    let delete = Frame::new("UNSUBSCRIBE", &[durable], "").encode();
+    let subscribe = Frame::new("SUBSCRIBE", &[QUEUE, ID], "").encode();
+    client.raw.send([delete, subscribe].concat()).await;
+
+    let mut texts = Vec::new();
+    while let Some(frame) = client.next_frame().await {
+        match &*frame.command {
+            "MESSAGE" => texts.push(frame.text().to_owned()),
+            _ => assert!(frame.text().contains("was deleted"), "{frame:?}"),
+        }
+    }
+    texts.extend(stomp::drain(&broker, "/queue/q").await);
+    assert_eq!(texts, ["waiting"]);
 }

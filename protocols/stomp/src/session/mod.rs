@@ -25,6 +25,9 @@ use self::transactions::Transactions;
 use crate::fault::{Fault, fault};
 use crate::wire::{Frame, Verb, Version};
 
+/// A header that is echoed is held for each unread reply, or repeated in each delivery.
+const MAX_ECHOED_BYTES: usize = 1 << 10;
+
 pub type Link = troika_transport::Link<Reply>;
 
 #[derive(Default)]
@@ -55,6 +58,9 @@ impl Session {
     #[inline]
     pub fn handle(&mut self, frame: Frame<'_>, link: &mut Link) {
         let receipt = frame.raw("receipt");
+        if let Err(fault) = check_length("receipt", receipt) {
+            return Self::refuse(fault, None, link);
+        }
         if let Err(fault) = self.dispatch(frame, &mut Requests { link, receipt }) {
             Self::refuse(fault, receipt, link);
         }
@@ -81,4 +87,12 @@ impl Session {
             }
         }
     }
+}
+
+#[inline]
+fn check_length(header: &str, echoed: Option<&str>) -> Result<(), Fault> {
+    if echoed.is_some_and(|value| value.len() > MAX_ECHOED_BYTES) {
+        return Err(fault!("the header '{header}' may be at most {MAX_ECHOED_BYTES} bytes"));
+    }
+    Ok(())
 }

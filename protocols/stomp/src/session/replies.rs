@@ -66,7 +66,8 @@ impl Session {
         if let Some(subscription) = self.subscriptions.live(channel) {
             let destination = Quoted(&subscription.destination);
             let fault = fault!("the queue behind the subscription to {destination} was deleted");
-            self.fail(&fault, None, link);
+            // Deliveries behind this notice may have left their queues, so they must go out first.
+            Self::refuse(fault, None, link);
         }
     }
 

@@ -45,6 +45,7 @@ impl Session {
             }
         }
         if instructions.has_expired {
+            self.forget_headers();
             requests.confirm();
             return Ok(());
         }
@@ -73,8 +74,7 @@ impl Session {
                 .then(|| Box::new(PublishExtras { delay_ms, ..Default::default() })),
             ..Publish::new(Message::new(&envelope, frame.body))
         };
-        self.stored_headers.clear();
-        self.stored_headers.shrink_to(KEPT_BUFFER_BYTES);
+        self.forget_headers();
         match frame.get("transaction") {
             Some(id) => self.transactions.add(&id, TransactionStep::Publish(publish), requests)?,
             // Its own reply would wait for no sync if it reached nothing durable.
@@ -85,6 +85,12 @@ impl Session {
             None => requests.finish(0, Command::Publish(publish)),
         }
         Ok(())
+    }
+
+    #[inline]
+    fn forget_headers(&mut self) {
+        self.stored_headers.clear();
+        self.stored_headers.shrink_to(KEPT_BUFFER_BYTES);
     }
 
     /// Gathers the headers that travel with the message. Returns whether any may be an instruction.

@@ -6,7 +6,7 @@ use troika_broker::{
 };
 
 use super::subscriptions::{AckMode, Subscription};
-use super::{Link, Requests, Session, queue_headers};
+use super::{Link, Requests, Session, check_length, queue_headers};
 use crate::destination::{Destination, Purpose, virtual_topic};
 use crate::fault::{Fault, Quoted, fault};
 use crate::wire::{Frame, Version};
@@ -26,6 +26,7 @@ impl Session {
             Version::V1_0 => frame.get("id"),
             _ => Some(frame.require("id", "names the subscription on this connection")?),
         };
+        check_length("id", id.as_deref())?;
         let prefetch = frame.number("prefetch-count", COUNT)?;
         let prefetch = prefetch.or(frame.number("activemq.prefetchSize", COUNT)?);
         let priority = frame.number("x-priority", "a whole number")?;
