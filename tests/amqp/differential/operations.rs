@@ -66,7 +66,8 @@ fn declare_queue(rng: &mut Rng, queue: &str) -> AMQPClass {
     let mut set = |name: &str, value| {
         arguments.insert(name.into(), value);
     };
-    if rng.bool() {
+    // Dead letters from two queues would reach a third in no fixed order.
+    if queue == QUEUES[0] {
         set("x-dead-letter-exchange", value(pick(rng, EXCHANGES)));
         if rng.bool() {
             set("x-dead-letter-routing-key", value(pick(rng, KEYS)));
