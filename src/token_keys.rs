@@ -32,6 +32,13 @@ pub async fn start(broker: &Broker, tasks: &mut JoinSet<()>) -> Result<()> {
     Ok(())
 }
 
+/// Finds what [`start`] would refuse, and asks no issuer.
+pub fn check(jwt: &Jwt) -> Result<()> {
+    jwt.secret.as_deref().map(TokenKeys::from_secret).transpose().map_err(Error::msg)?;
+    jwt.jwks_url.as_deref().map(check_url).transpose()?;
+    jwt.key_file.as_ref().map_or(Ok(()), |_| load(jwt).map(drop))
+}
+
 async fn keep_refreshing(broker: Broker, mut has_keys: bool) {
     let interval = Duration::from_secs(broker.settings().jwt.refresh_seconds.into());
     let mut has_failed = !has_keys;

@@ -3,6 +3,7 @@
 mod api;
 pub mod control;
 mod dashboard;
+pub mod definitions;
 mod http;
 mod metrics;
 mod relay;

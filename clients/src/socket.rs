@@ -7,12 +7,24 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use tokio_rustls::rustls::client::Resumption;
-use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore};
 use troika_transport::{crypto_provider, pem};
 
 /// rustls asks for 4 KiB at a time, which would be a system call each.
 const READ_BYTES: usize = 64 * 1024;
+
+/// Those in the file, or else the system's.
+pub fn authorities(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
+    let found = match ca_file {
+        Some(file) => {
+            pem::certificates(file).map_err(|fault| anyhow!("--ca-file {file:?}: {fault}"))?
+        }
+        None => rustls_native_certs::load_native_certs().certs,
+    };
+    ensure!(!found.is_empty(), "found no certificate authority to trust: give --ca-file");
+    Ok(found)
+}
 
 /// Starts TLS with one host.
 pub struct Connector {
@@ -23,13 +35,7 @@ pub struct Connector {
 impl Connector {
     pub fn new(host: &str, ca_file: Option<&Path>) -> Result<Self> {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match ca_file {
-            Some(file) => {
-                pem::certificates(file).map_err(|fault| anyhow!("--ca-file {file:?}: {fault}"))?
-            }
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        ensure!(!roots.is_empty(), "found no certificate authority to trust: give --ca-file");
+        roots.add_parsable_certificates(authorities(ca_file)?);
         let mut config = ClientConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)

@@ -2,6 +2,7 @@
 
 mod access;
 mod bridge;
+mod import;
 mod keyword;
 mod limits;
 mod listen;
@@ -14,9 +15,10 @@ mod validate;
 
 pub use access::{DeclaredRights, DeclaredUser, DeclaredVhost, Jwt};
 pub use bridge::{Bridge, BridgeDirection, BridgeProtocol, BridgeTls, BridgeTopic};
+pub use import::ImportSettings;
 pub use limits::Limits;
 pub use listen::{Address, Addresses, Listen, ListenerName};
-pub use policy::{Policy, PolicyTarget, PolicyValue};
+pub use policy::{DEFINITION_KEYS, Policy, PolicyTarget, PolicyValue};
 pub use secret::Secret;
 pub use settings::{LogFormat, LogLevel, MqttSettings, Settings};
 pub use sources::{Error, Flags, ListenFlags, Loaded, load};

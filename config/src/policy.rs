@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// What a policy's definition may hold.
-pub(crate) const DEFINITION_KEYS: [&str; 8] = [
+pub const DEFINITION_KEYS: [&str; 8] = [
     "dead-letter-exchange",
     "dead-letter-routing-key",
     "delivery-limit",

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bridge, DeclaredRights, DeclaredUser, DeclaredVhost, Jwt, Limits, Listen, Policy, Secret,
-    TlsSettings,
+    Bridge, DeclaredRights, DeclaredUser, DeclaredVhost, ImportSettings, Jwt, Limits, Listen,
+    Policy, Secret, TlsSettings,
 };
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -27,6 +27,7 @@ pub struct Settings {
     pub limits: Limits,
     pub mqtt: MqttSettings,
     pub jwt: Jwt,
+    pub import: ImportSettings,
     pub vhosts: Vec<DeclaredVhost>,
     pub users: Vec<DeclaredUser>,
     pub rights: Vec<DeclaredRights>,
@@ -49,6 +50,7 @@ impl Default for Settings {
             limits: Limits::default(),
             mqtt: MqttSettings::default(),
             jwt: Jwt::default(),
+            import: ImportSettings::default(),
             vhosts: Vec::new(),
             users: Vec::new(),
             rights: Vec::new(),

@@ -1,6 +1,8 @@
 //! The subcommands.
 
+mod accounts;
 mod data;
+mod definitions;
 mod inspect;
 mod messages;
 mod moving;
@@ -42,14 +44,17 @@ enum Command {
     Clients(inspect::ClientsArgs),
     /// Exit 0 if the broker answers at /healthz, and 1 if not
     Health(remote::Api),
+    /// Load RabbitMQ's definitions, or Mosquitto's password and ACL files, all at once
+    Import(definitions::ImportArgs),
+    /// Write out the users, rights, policies, exchanges, queues and bindings
+    Export(definitions::ExportArgs),
     /// Drain another broker's queues into this one, or copy its retained messages
     Move(moving::Args),
     /// Work with the settings
     #[command(subcommand)]
     Config(settings::Command),
     /// Manage who may log in
-    #[command(subcommand)]
-    Users(users::Command),
+    Users(Box<users::Args>),
     /// Copy a running broker's data; to restore, serve from the copy
     Backup(data::CopyArgs),
     /// Verify a stopped broker's data
@@ -73,9 +78,11 @@ impl CommandLine {
             Command::Queues(args) => inspect::queues(&args),
             Command::Clients(args) => inspect::clients(&args),
             Command::Health(api) => inspect::health(&api),
+            Command::Import(args) => definitions::import(&args),
+            Command::Export(args) => definitions::export(&args),
             Command::Move(args) => moving::run(&args),
             Command::Config(command) => settings::run(&command),
-            Command::Users(command) => users::run(command),
+            Command::Users(args) => users::run(*args),
             Command::Backup(args) => data::backup(&args),
             Command::Check(flags) => data::check(&flags),
             Command::Repair(args) => data::repair(&args),

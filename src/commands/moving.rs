@@ -8,7 +8,7 @@ use troika_clients::remote::transfer::{Drained, Queues, copy_retained};
 use troika_clients::remote::{Options, Scheme, Url};
 
 use super::remote::Dialing;
-use crate::console::{note, printable};
+use crate::console::printable;
 use crate::table;
 
 /// Mosquitto holds 1,000 messages for a subscriber by default, beyond those in flight.
@@ -79,21 +79,21 @@ fn copy(from: &Url, to: &Url, options: &Options, args: &Args) -> Result<()> {
         MqttVersion::V5 => SAFE_RETAINED_V5,
     };
     let bar = progress_bar(None, "{spinner} {msg} {human_pos} retained messages")?;
-    let mut rows = Vec::new();
+    let (mut rows, mut most) = (Vec::new(), 0);
     for filter in filters {
         bar.set_message(printable(filter));
         let copied = copy_retained(from, to, options, filter, |messages| bar.inc(messages))?;
-        if copied >= safe_count {
-            let warning = format!(
-                "{filter:?} gave {copied} messages, and a broker may drop any beyond {safe_count} \
-                 unannounced; set Mosquitto's max_queued_messages to 0, or give narrower filters"
-            );
-            bar.suspend(|| note(warning));
-        }
+        most = most.max(copied);
         rows.push(json!({ "filter": filter, "copied": copied }));
     }
     drop(bar);
-    table::print(&rows, &[("FILTER", "/filter"), ("COPIED", "/copied")], args.json)
+    table::print(&rows, &[("FILTER", "/filter"), ("COPIED", "/copied")], args.json)?;
+    ensure!(
+        most < safe_count,
+        "the copy may be incomplete: Mosquitto silently drops what a filter gives beyond \
+         {safe_count} messages in this version of MQTT; give narrower filters"
+    );
+    Ok(())
 }
 
 /// It is drawn only on a terminal, and leaves nothing behind.

@@ -84,6 +84,6 @@ impl Api {
     pub fn connect(&self) -> Result<Http> {
         let url = self.dialing.locate(self.url.as_deref(), Scheme::Http)?;
         ensure!(url.scheme == Scheme::Http, "this needs an http:// or https:// URL, not {url}");
-        Ok(Http::new(url, self.dialing.options(MqttVersion::V5)))
+        Http::new(url, &self.dialing.options(MqttVersion::V5))
     }
 }

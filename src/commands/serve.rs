@@ -6,6 +6,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 use troika_admin::control;
+use troika_admin::definitions::Files;
 use troika_broker::Broker;
 use troika_clients::{bench, bridge};
 use troika_config::{Flags, ListenFlags, LogFormat};
@@ -48,10 +49,14 @@ pub fn run(args: Args) -> Result<()> {
 
 async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> Result<()> {
     let settings = broker.settings();
-    // First, since a bridge may be in a declared virtual host.
+    let files = Files::read(&settings.import).map_err(anyhow::Error::msg)?;
+    bridge::check(settings)?;
     broker.apply_settings().await.context("settings")?;
-    let bridges = bridge::start(broker).await?;
     logins::prepare(broker, listeners.are_on_loopback()).await?;
+    // Imported users must not keep the first administrator from being made.
+    files.import(broker).await.map_err(anyhow::Error::msg).context("import")?;
+    // Last, since a bridge may be in a declared or imported virtual host.
+    let bridges = bridge::start(broker).await?;
 
     let mut tasks = JoinSet::new();
     token_keys::start(broker, &mut tasks).await?;

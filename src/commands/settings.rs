@@ -1,12 +1,13 @@
 //! `troika config`.
 
 use anyhow::{Error, Result};
+use troika_admin::definitions::Files;
 use troika_broker::Broker;
 use troika_clients::bridge;
 use troika_config::Flags;
 
 use crate::console::say;
-use crate::listeners;
+use crate::{listeners, token_keys};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -18,6 +19,8 @@ pub fn run(Command::Check(flags): &Command) -> Result<()> {
     let settings = super::configure(flags)?;
     Broker::check(&settings).map_err(Error::msg)?;
     listeners::load_tls(&settings)?;
+    token_keys::check(&settings.jwt)?;
     bridge::check(&settings)?;
+    Files::read(&settings.import).map_err(Error::msg)?;
     say("the settings are valid")
 }

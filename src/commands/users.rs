@@ -11,6 +11,7 @@ use troika_admin::control::Request;
 use troika_broker::Broker;
 use troika_config::{Flags, Settings};
 
+use super::accounts;
 use super::data::ask;
 use crate::console::say;
 use crate::logins::{FIRST_USER, random_password};
@@ -19,35 +20,68 @@ use crate::protocols;
 /// A name travels in one of AMQP's short strings.
 const MAX_NAME_BYTES: usize = 255;
 
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: accounts::ListArgs,
+}
+
 #[derive(clap::Subcommand)]
-pub enum Command {
+enum Command {
+    #[command(flatten)]
+    Account(accounts::Command),
     /// Give a user a new password; one that does not exist is created as an administrator
     ResetPassword {
         #[arg(default_value = FIRST_USER)]
         user: String,
-        /// Read the password from standard input, instead of printing a random one
-        #[arg(long)]
-        password_stdin: bool,
+        #[command(flatten)]
+        password: NewPassword,
         #[command(flatten)]
         flags: Flags,
     },
 }
 
-pub fn run(Command::ResetPassword { user, password_stdin, flags }: Command) -> Result<()> {
-    let settings = super::configure(&flags)?;
+#[derive(clap::Args)]
+pub struct NewPassword {
+    /// Read the password from standard input, instead of printing a random one
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+impl NewPassword {
+    pub(super) fn give(&self, user: &str, set: impl FnOnce(&str) -> Result<()>) -> Result<()> {
+        let password = if self.password_stdin { read_password()? } else { random_password()? };
+        set(&password)?;
+        if self.password_stdin {
+            say(format!("{user:?} has the new password"))
+        } else {
+            say(format!("for {user:?}, the password is {password}"))
+        }
+    }
+}
+
+pub fn run(Args { command, list }: Args) -> Result<()> {
+    match command.unwrap_or(Command::Account(accounts::Command::List(list))) {
+        Command::Account(command) => accounts::run(command),
+        Command::ResetPassword { user, password, flags } => reset(&user, &password, &flags),
+    }
+}
+
+/// It needs the data directory, and no login.
+fn reset(user: &str, password: &NewPassword, flags: &Flags) -> Result<()> {
+    let settings = super::configure(flags)?;
     let fits = (1..=MAX_NAME_BYTES).contains(&user.len());
     ensure!(fits, "a user's name must have from 1 to {MAX_NAME_BYTES} bytes");
-    let password = if password_stdin { read_password()? } else { random_password()? };
-
-    let request = Request::SetPassword { user: user.clone(), password: password.clone() };
-    if ask(&settings.data_dir, &request)?.is_none() {
-        set_while_stopped(settings, &user, &password)?;
-    }
-    if password_stdin {
-        say(format!("{user:?} has the new password"))
-    } else {
-        say(format!("for {user:?}, the password is {password}"))
-    }
+    password.give(user, |password| {
+        let request = Request::SetPassword { user: user.into(), password: password.into() };
+        match ask(&settings.data_dir, &request)? {
+            Some(_) => Ok(()),
+            None => set_while_stopped(settings, user, password),
+        }
+    })
 }
 
 fn read_password() -> Result<String> {

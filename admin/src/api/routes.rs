@@ -9,6 +9,7 @@ use super::endpoints::{
     rights, sessions, topics, users, vhosts,
 };
 use super::openapi;
+use crate::definitions::handlers as definitions;
 
 pub(super) struct Route {
     pub method: &'static str,
@@ -185,6 +186,17 @@ pub(super) fn all() -> Vec<Route> {
         put("/api/policies/{vhost}/{name}", policies::put, "Set a policy, for existing queues too")
             .body(r#"{"pattern": "^jobs", "apply-to": "queues", "priority": 0, "definition": {"max-length": 1000}}"#),
         delete("/api/policies/{vhost}/{name}", policies::delete, "Delete a policy"),
+
+        get("/api/definitions", definitions::export, "Users, rights, policies and topology"),
+        get("/api/definitions/{vhost}", definitions::export, "A vhost's policies and topology"),
+        post("/api/definitions", definitions::import, "Import RabbitMQ's definitions, or Troika's").large()
+            .body(r#"{"queues": [{"name": "jobs", "vhost": "/", "durable": true}]}"#),
+        post("/api/definitions/{vhost}", definitions::import, "Import definitions into a vhost").large()
+            .body(r#"{"queues": [{"name": "jobs", "durable": true}]}"#),
+        post("/api/import/mosquitto", definitions::import_mosquitto, "Import the text of Mosquitto's files").large()
+            .body(r#"{"passwords": "", "acl": "pattern readwrite plant/%u/#"}"#),
+        post("/api/import/mosquitto/{vhost}", definitions::import_mosquitto, "The same, into a vhost").large()
+            .body(r#"{"passwords": "", "acl": "pattern readwrite plant/%u/#"}"#),
 
         list("/api/vhosts", vhosts::list, "Virtual hosts"),
         get("/api/vhosts/{name}", vhosts::get, "A vhost"),

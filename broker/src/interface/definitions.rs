@@ -82,6 +82,19 @@ pub enum Destination {
     Exchange(String),
 }
 
+/// One of the things that an import declares.
+#[derive(Clone, Debug)]
+pub enum Object {
+    Policy(String, troika_config::Policy),
+    Exchange(ExchangeDefinition),
+    Queue(QueueDefinition),
+    /// With a user, it carries only what that user may read.
+    Binding {
+        definition: BindingDefinition,
+        user: Option<String>,
+    },
+}
+
 pub enum Credentials {
     None,
     Password { user: String, password: Vec<u8> },

@@ -20,10 +20,6 @@ impl Core {
         self.policies.views().cloned().collect()
     }
 
-    pub fn check_policy(name: &str, policy: &Policy) -> Result<(), Refusal> {
-        Self::compile_policy(name, policy.clone()).map(drop)
-    }
-
     fn compile_policy(name: &str, policy: Policy) -> Result<Rule, Refusal> {
         Rule::new(PolicyView { name: name.into(), policy, is_stored: true }).map_err(|cause| {
             RefusalKind::PreconditionFailed.because(format!("policy {name:?}: {cause}"))

@@ -244,7 +244,7 @@ impl Broker {
         existed
     }
 
-    async fn settle_policies(&self) {
+    pub(super) async fn settle_policies(&self) {
         while self.0.shared.with(|core| core.is_reviewing_policies()) {
             tokio::time::sleep(REVIEW_POLL).await;
         }

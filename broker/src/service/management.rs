@@ -55,7 +55,20 @@ impl Broker {
         self.apply(vec![Change::PutUser { name: name.into(), tags, password, limits }]).await
     }
 
-    async fn change(&self, mut changes: Vec<Change>, are_declared: bool) -> Result<(), Refusal> {
+    /// Finds what is wrong with the change in itself.
+    pub fn check_change(change: &Change) -> Result<(), String> {
+        check(change)
+    }
+
+    async fn change(&self, changes: Vec<Change>, are_declared: bool) -> Result<(), Refusal> {
+        let changes = self.prepare(changes).await?;
+        self.0.shared.with(|core| core.apply(changes, are_declared))?;
+        self.sync().await;
+        Ok(())
+    }
+
+    /// Checks each, and hashes its password.
+    pub(super) async fn prepare(&self, mut changes: Vec<Change>) -> Result<Vec<Change>, Refusal> {
         let checked = changes.iter().try_for_each(check);
         checked.map_err(|problem| RefusalKind::PreconditionFailed.because(problem))?;
         for change in &mut changes {
@@ -68,9 +81,7 @@ impl Broker {
                 *password = Password::Hash(passwords.hash(name, std::mem::take(plain)).await);
             }
         }
-        self.0.shared.with(|core| core.apply(changes, are_declared))?;
-        self.sync().await;
-        Ok(())
+        Ok(changes)
     }
 }
 
@@ -106,7 +117,7 @@ fn check(change: &Change) -> Result<(), String> {
     }
 }
 
-fn declared_changes(settings: &Settings) -> Vec<Change> {
+pub(super) fn declared_changes(settings: &Settings) -> Vec<Change> {
     let mut changes = Vec::new();
     for DeclaredVhost { name, stored_bytes } in settings.vhosts.iter().cloned() {
         changes.push(Change::PutVhost(VirtualHost { name, stored_bytes }));

@@ -5,6 +5,7 @@
 
 mod clock;
 mod connection;
+mod import;
 mod index;
 mod inspection;
 mod journal;
@@ -69,9 +70,10 @@ struct Service {
 }
 
 impl Broker {
-    /// Finds what [`start`](Self::start) would refuse in the settings.
-    pub fn check(settings: &Settings) -> Result<(), StartError> {
-        Policies::new(&settings.policies).map(drop).map_err(StartError::Policy)
+    /// Finds what would be refused in the settings, as far as that needs no stored data.
+    pub fn check(settings: &Settings) -> Result<(), String> {
+        Policies::new(&settings.policies)?;
+        management::declared_changes(settings).iter().try_for_each(Self::check_change)
     }
 
     /// Opens the data directory and recovers what it holds.

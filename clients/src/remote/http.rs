@@ -1,28 +1,31 @@
 //! The HTTP API, Troika's or RabbitMQ's.
-//!
-//! Requests are HTTP/1.0, to which an answer is never chunked and ends with its connection.
-
-use std::io::Write;
 
 use anyhow::{Context, Result, bail};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+use ureq::Agent;
+use ureq::http::{Request, StatusCode};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::link::Link;
 use super::{Login, Options, Url, encode};
-
-const MAX_HEADERS: usize = 100;
-const UNAUTHORIZED: u16 = 401;
+use crate::socket::authorities;
 
 pub struct Http {
     url: Url,
-    options: Options,
+    agent: Agent,
 }
 
 impl Http {
-    pub fn new(url: Url, options: Options) -> Self {
-        Self { url, options }
+    pub fn new(url: Url, options: &Options) -> Result<Self> {
+        let roots = if url.has_tls { authorities(options.ca_file.as_deref())? } else { Vec::new() };
+        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(troika_transport::crypto_provider())
+            .root_certs(RootCerts::from(roots));
+        // The login goes to the host that was named, and to no proxy or other.
+        let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls.build());
+        let config = config.http_status_as_error(false).timeout_global(Some(options.timeout));
+        Ok(Self { url, agent: config.build().new_agent() })
     }
 
     /// Succeeds if `path` does, with no login.
@@ -49,36 +52,28 @@ impl Http {
         path: &str,
         login: Option<Login>,
         body: &[u8],
-    ) -> Result<bytes::BytesMut> {
+    ) -> Result<Vec<u8>> {
         let url = &self.url;
-        let mut link = Link::open(url, &self.options)?;
         let segments = url.path.iter().flat_map(|path| path.split_terminator('/'));
         let prefix: String = segments.map(|segment| format!("/{}", encode(segment))).collect();
-        let out = &mut link.output;
-        write!(out, "{method} {prefix}{path} HTTP/1.0\r\nHost: {}\r\n", url.address)?;
+        let mut request = Request::builder().method(method).uri(format!("{url}{prefix}{path}"));
         if let Some(Login { user, password }) = &login {
             let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-            write!(out, "Authorization: Basic {encoded}\r\n")?;
+            request = request.header("authorization", format!("Basic {encoded}"));
         }
-        write!(out, "Content-Type: application/json\r\nContent-Length: {}\r\n\r\n", body.len())?;
-        out.extend_from_slice(body);
-        link.read_to_end().with_context(|| url.to_string())?;
-
-        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut head = httparse::Response::new(&mut headers);
-        let Ok(httparse::Status::Complete(head_bytes)) = head.parse(&link.input) else {
-            bail!("{url} did not answer in HTTP");
-        };
-        let status = head.code.unwrap_or_default();
-        let body = link.input.split_off(head_bytes);
+        let request = request.header("content-type", "application/json").body(body)?;
+        let response = self.agent.run(request).with_context(|| format!("no answer from {url}"))?;
+        let status = response.status();
+        let body = response.into_body().into_with_config().read_to_vec()?;
         let error: Value = match (status, login) {
-            (200..300, _) => return Ok(body),
-            (UNAUTHORIZED, Some(Login { user, .. })) => bail!(
-                "{url} refused the login of {user:?}; give one with a management tag in \
+            _ if status.is_success() => return Ok(body),
+            (StatusCode::UNAUTHORIZED, Some(Login { user, .. })) => bail!(
+                "{url} refused the login of {user:?}; give one that has a management tag in \
                  TROIKA_USER and TROIKA_PASSWORD, or in the URL"
             ),
             _ => serde_json::from_slice(&body).unwrap_or_default(),
         };
-        bail!("{url} answered {status}: {}", error["reason"].as_str().unwrap_or("no reason given"))
+        let reason = error["reason"].as_str().map(|reason| format!(": {reason}"));
+        bail!("{url} answered {status}{}", reason.unwrap_or_default())
     }
 }

@@ -81,7 +81,8 @@ impl Stomp {
                 let summary = unescape(&String::from_utf8_lossy(frame.message.unwrap_or_default()));
                 let body = String::from_utf8_lossy(frame.body);
                 let detail = body.lines().next().filter(|line| *line != summary);
-                bail!("the broker said: {summary} {}", detail.unwrap_or_default());
+                let detail = detail.map(|line| format!(": {line}"));
+                bail!("the broker said: {summary}{}", detail.unwrap_or_default());
             }
             _ => bail!("the broker sent something other than STOMP"),
         }

@@ -8,6 +8,7 @@ mod admission;
 mod changes;
 mod checks;
 mod holders;
+mod import;
 mod publishes;
 mod quotas;
 mod review;

@@ -93,7 +93,7 @@ impl Core {
         Ok(())
     }
 
-    fn resolve_binding(
+    pub fn resolve_binding(
         &self,
         caller: Caller,
         definition: &BindingDefinition,

@@ -1,0 +1,53 @@
+//! `/api/definitions` and `/api/import/mosquitto`.
+
+use axum::body::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::document::Document;
+use super::mosquitto::{self, Acl, Passwords};
+use super::plan::Plan;
+use crate::api::{Caller, Error, Reply, json};
+
+/// The text of each.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MosquittoFiles {
+    passwords: Option<String>,
+    acl: Option<String>,
+}
+
+pub(crate) async fn export(caller: Caller) -> Reply {
+    caller.require_administrator()?;
+    answer(&super::export::export(caller.broker(), caller.scope()))
+}
+
+pub(crate) async fn import(caller: Caller, body: Bytes) -> Reply {
+    caller.require_administrator()?;
+    let text = str::from_utf8(&body).map_err(|_| Error::bad_request("the body must be UTF-8"))?;
+    let mut plan = Plan::new(caller.broker());
+    plan.add_document(&Document::parse(text).map_err(Error::bad_request)?, caller.scope());
+    carry_out(plan, &caller).await
+}
+
+pub(crate) async fn import_mosquitto(caller: Caller, body: Bytes) -> Reply {
+    caller.require_administrator()?;
+    let MosquittoFiles { passwords, acl } = json::parse(&body)?;
+    let passwords = passwords.as_deref().map(Passwords::parse).transpose();
+    let passwords =
+        passwords.map_err(|at| Error::bad_request(format!("the password file, {at}")))?;
+    let acl = acl.as_deref().map(Acl::parse).transpose();
+    let acl = acl.map_err(|at| Error::bad_request(format!("the ACL file, {at}")))?;
+    let mut plan = Plan::new(caller.broker());
+    mosquitto::add(&mut plan, passwords.as_ref(), acl.as_ref(), caller.scope());
+    carry_out(plan, &caller).await
+}
+
+async fn carry_out(plan: Plan<'_>, caller: &Caller) -> Reply {
+    let report = plan.carry_out().await.map_err(Error::bad_request)?;
+    tracing::info!(user = ?caller.user(), "{report}");
+    answer(&report)
+}
+
+fn answer(value: &impl Serialize) -> Reply {
+    json::ok(serde_json::to_value(value).expect("plain data with text for keys"))
+}
