@@ -31,12 +31,15 @@ export class View {
 
   /** @param {(view: View) => Child | Promise<Child>} build */
   async open(build) {
+    const focused = document.activeElement;
     await this.#attempt(build, async () => update(this.element, this.#banner, await build(this)));
     const heading = this.element.querySelector("h1");
     if (this.#closed.signal.aborted || !heading) return;
     document.title = `${heading.textContent} · Troika`;
     scrollTo(0, 0);
-    heading.focus({ preventScroll: true });
+    // Unless the user has moved on while it loaded.
+    if ([focused, document.body].includes(document.activeElement))
+      heading.focus({ preventScroll: true });
   }
 
   close() {

@@ -39,7 +39,10 @@ function disconnections(view, search, isOwn) {
   view.poll(async () => {
     /** @type {Disconnection[]} */
     const endings = await get("disconnections", { name: search });
-    rows.show(endings.filter(isOwn).slice(0, SHOWN_DISCONNECTIONS), empty("None of late"));
+    rows.show(
+      endings.filter(isOwn).slice(0, SHOWN_DISCONNECTIONS),
+      empty("None that the broker remembers"),
+    );
   });
   return card("Recent disconnections", rows.element);
 }

@@ -80,7 +80,7 @@ const LISTS = new Map(
       list(view, {
         source: "subscriptions",
         layout: SUBSCRIPTIONS,
-        searchLabel: "Filter by topic filter",
+        searchLabel: "Filter by topic or client",
         whenEmpty: await howToConnect(
           "subscriptions",
           "No subscriptions",

@@ -102,9 +102,9 @@ function losses({ drops, refusals, dead_lettered }) {
 /** @param {View} view */
 export async function overviewPage(view) {
   const advice = await howToConnect(
-    "messages",
+    "traffic",
     "Troika is ready",
-    "No client has published yet. Try one of these.",
+    "Nothing is connected or queued yet. Try one of these.",
   );
   const welcome = h("section", { class: "card", hidden: true }, advice);
   const [identity, alarms, dropped] = [h("span"), h("div", { role: "alert" }), h("div")];
@@ -128,8 +128,8 @@ export async function overviewPage(view) {
     );
     update(totals, stats(overview));
     update(dropped, losses(overview));
-    const { connections, queues, retained } = overview.object_totals;
-    welcome.hidden = Boolean(connections || queues || retained || overview.message_stats.publish);
+    const { connections, queues, sessions } = overview.object_totals;
+    welcome.hidden = Boolean(connections || queues || sessions || overview.message_stats.publish);
   });
   return [
     heading("Overview", identity),

@@ -82,7 +82,7 @@ export function queueActions(queue, changed) {
     isNamed &&
       h("a", { class: "button", href: route("publish", { vhost, queue: name }) }, "Publish"),
     isNamed && button("Retry dead letters", retry),
-    button("Move", move),
+    isNamed && button("Move", move),
     button("Purge", purge, "danger"),
     isNamed && button("Delete", remove, "danger"),
   ];

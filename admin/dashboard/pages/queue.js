@@ -34,7 +34,7 @@ function diagnosis({ consumers, consumer_details }, { ready, added, taken }) {
       consumer.prefetch_count && consumer.messages_unacknowledged >= consumer.prefetch_count,
   );
   if (areFull && !taken) {
-    return "Messages are waiting because every consumer holds all that its prefetch allows, and acknowledges none.";
+    return "Messages are waiting because every consumer holds as many unacked ones as its prefetch allows.";
   }
   return added > taken * RATE_MARGIN
     ? "Messages arrive faster than the consumers take them."

@@ -15,7 +15,7 @@ export async function topicsPage(view) {
   const [vhosts, whenEmpty] = await Promise.all([
     vhostChoice(view.param("vhost")),
     howToConnect(
-      "messages",
+      "topics",
       "Waiting for a message",
       "A topic appears as soon as a client of any protocol publishes to it.",
     ),

@@ -1,12 +1,11 @@
 // A user's rights in each virtual host: permissions on names, and rules on topics.
 
 import { get, path, send } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { h, keyed, update } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { ask } from "../widgets/dialog.js";
 import { field, input, lines, textarea, vhostChoice } from "../widgets/form.js";
-import { button, card, empty } from "../widgets/parts.js";
-import { table } from "../widgets/table.js";
+import { badge, button, card, columns, empty, facts } from "../widgets/parts.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { View } from "../lib/view.js" */
@@ -30,7 +29,8 @@ const PERMISSIONS = {
   resource: "permissions",
   title: "Permissions",
   hint: "Regular expressions over the names of queues and exchanges: .* allows all, and an empty one none.",
-  whenNone: "An administrator needs none. Any other user has only the rights of its tags.",
+  whenNone:
+    "Permissions say which queues and exchanges a user may use. An administrator needs none.",
   fields: ["configure", "write", "read"],
   show: (pattern) => (pattern ? h("code", {}, pattern) : "–"),
   control: (name, value) => input(name, { value, placeholder: "nothing" }),
@@ -54,10 +54,11 @@ const TOPIC_RULES = {
  * @template Value
  * @param {View} view
  * @param {string} user
+ * @param {() => string[]} tags
  * @param {Kind<Value>} kind
  */
-function rights(view, user, kind) {
-  /** @typedef {{vhost: string} & Record<string, Value>} Grant */
+function rights(view, user, tags, kind) {
+  /** @typedef {{vhost: string, tag?: string} & Record<string, Value>} Grant */
   /** @type {Grant[]} */
   let grants = [];
   const noun = kind.title.toLowerCase();
@@ -105,34 +106,52 @@ function rights(view, user, kind) {
       },
     });
 
-  const rows = table({
-    key: (/** @type {Grant} */ grant) => grant.vhost,
-    columns: [
-      { title: "Virtual host", cell: (grant) => grant.vhost },
-      ...kind.fields.map((name) => ({
-        title: words(name),
-        cell: (/** @type {Grant} */ grant) => kind.show(/** @type {Value} */ (grant[name])),
-      })),
-      {
-        title: "Change",
-        isNumber: true,
-        cell: ({ vhost }) =>
-          h(
-            "div",
-            { class: "actions" },
-            button("Edit", () => edit(vhost), "small"),
-            button("Remove", () => remove(vhost), "small"),
-          ),
-      },
-    ],
-  });
+  /** @param {Grant} grant */
+  function describe({ vhost, tag, ...grant }) {
+    const controls = tag
+      ? badge(`through the tag ${tag}`)
+      : [
+          button("Edit", () => edit(vhost), "small"),
+          button("Remove", () => remove(vhost), "small"),
+        ];
+    return [
+      h(
+        "header",
+        {},
+        h("span", {}, "In ", h("code", {}, vhost)),
+        h("div", { class: "actions" }, controls),
+      ),
+      h(
+        "dl",
+        {},
+        facts(
+          kind.fields.map((name) => [words(name), kind.show(/** @type {Value} */ (grant[name]))]),
+        ),
+      ),
+    ];
+  }
+
+  const [list, note] = [h("div"), h("div")];
+  const show = keyed(
+    list,
+    (/** @type {Grant} */ grant) => JSON.stringify([grant.vhost, grant.tag]),
+    () => h("article", { class: "grant" }),
+    (element, grant) => update(element, describe(grant)),
+  );
   const refresh = view.poll(async () => {
     grants = await get(path`users/${user}/${kind.resource}`);
-    rows.show(grants, empty(`No ${noun}`, kind.whenNone));
+    const inherited = tags().map(async (tag) => {
+      /** @type {Grant[]} */
+      const similar = await get(kind.resource, { name: tag });
+      return similar.filter((grant) => grant.tag === tag);
+    });
+    const all = grants.concat(...(await Promise.all(inherited)));
+    show(all);
+    update(note, all.length === 0 && empty(`No ${noun}`, kind.whenNone));
   });
   return card(
     kind.title,
-    rows.element,
+    [list, note],
     button(`Set ${noun}`, () => edit(""), "small"),
   );
 }
@@ -140,8 +159,7 @@ function rights(view, user, kind) {
 /**
  * @param {View} view
  * @param {string} user
+ * @param {() => string[]} tags The user's, as of now.
  */
-export const rightsCards = (view, user) => [
-  rights(view, user, PERMISSIONS),
-  rights(view, user, TOPIC_RULES),
-];
+export const rightsCards = (view, user, tags) =>
+  columns(rights(view, user, tags, PERMISSIONS), rights(view, user, tags, TOPIC_RULES));

@@ -28,7 +28,7 @@ export async function userPage(view) {
       action: "Set password",
       fields: passwordField(),
       submit: async (values) => {
-        await send("PUT", source, { password: values("password"), tags: user.tags });
+        await send("PUT", source, { password: values("password") });
         return "Set the password.";
       },
     });
@@ -61,6 +61,6 @@ export async function userPage(view) {
       button("Set tags", setTags),
       button("Delete", remove, "danger"),
     ),
-    rightsCards(view, name),
+    rightsCards(view, name, () => user.tags),
   ];
 }

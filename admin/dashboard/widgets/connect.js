@@ -6,21 +6,22 @@ import { empty } from "./parts.js";
 
 /** @import { Overview } from "../lib/types.js" */
 
-/** For each thing that a page may lack: the subcommand that makes one, and its words by protocol. */
-const EXAMPLES = /** @type {const} */ ({
-  messages: [
-    "pub",
-    {
-      mqtt: "plant/7/temp 21.5",
-      amqp: "-e amq.topic plant.7.temp 21.5",
-      stomp: "/topic/plant.7.temp 21.5",
-    },
-  ],
-  clients: ["sub", { mqtt: "'plant/#'", amqp: "jobs", stomp: "'/topic/plant.#'" }],
-  subscriptions: ["sub", { mqtt: "'plant/#'", stomp: "'/topic/plant.#'" }],
-  sessions: ["sub", { mqtt: "'plant/#'" }],
-  queues: ["pub", { mqtt: "'$queue/jobs' hello", amqp: "jobs hello", stomp: "/queue/jobs hello" }],
-});
+const LISTEN = {
+  mqtt: "sub 'plant/#'",
+  amqp: "sub -e amq.topic 'plant.#'",
+  stomp: "sub '/topic/plant.#'",
+};
+const ENQUEUE = { mqtt: "pub '$queue/jobs' hello", stomp: "pub /queue/jobs hello" };
+
+/** For each thing that a page may lack, and each protocol: a command that by itself makes one. */
+const EXAMPLES = {
+  traffic: { mqtt: "pub plant/7/temp 21.5 -r", amqp: LISTEN.amqp, stomp: ENQUEUE.stomp },
+  topics: { mqtt: "pub plant/7/temp 21.5", stomp: "pub /topic/plant.7.temp 21.5" },
+  clients: LISTEN,
+  subscriptions: { mqtt: LISTEN.mqtt, stomp: LISTEN.stomp },
+  sessions: { mqtt: LISTEN.mqtt },
+  queues: ENQUEUE,
+};
 
 /** @param {string} word */
 const quoted = (word) => (/^[\w.:@/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -35,12 +36,11 @@ export async function howToConnect(lacking, title, text) {
   const { listeners } = await get("overview");
   const user = userName();
   const login = `${encodeURIComponent(user)}:${user === "guest" ? "guest" : "PASSWORD"}`;
-  const [subcommand, words] = EXAMPLES[lacking];
-  const rows = Object.entries(words).map(([name, rest]) => {
+  const rows = Object.entries(EXAMPLES[lacking]).map(([name, words]) => {
     const listener = listeners.find(({ protocol }) => [name, `${name}s`].includes(protocol));
     if (!listener) return null;
     const url = `${listener.protocol}://${login}@${location.hostname}:${listener.port}`;
-    const command = h("pre", {}, `troika ${subcommand} -u ${quoted(url)} ${rest}`);
+    const command = h("pre", {}, `troika ${words} -u ${quoted(url)}`);
     return [h("dt", {}, name.toUpperCase()), h("dd", {}, command)];
   });
   return empty(title, h("p", {}, text), h("dl", { class: "examples" }, rows));

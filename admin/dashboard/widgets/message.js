@@ -32,13 +32,11 @@ export function preview({ payload, payload_encoding, payload_bytes }) {
 }
 
 /** @param {Message} message */
-export function messageView(message) {
+export function messageParts(message) {
   const { headers, ...properties } = message.properties;
   const death = lastDeath(message);
   const pairs = [...Object.entries(properties), ...Object.entries(headers ?? {})];
-  return h(
-    "article",
-    { class: "message" },
+  return [
     h(
       "header",
       {},
@@ -59,5 +57,8 @@ export function messageView(message) {
         h("summary", {}, "Properties and headers"),
         h("dl", {}, facts(pairs.map(([name, value]) => [name, plain(value)]))),
       ),
-  );
+  ];
 }
+
+/** @param {Message} message */
+export const messageView = (message) => h("article", { class: "message" }, messageParts(message));

@@ -7,7 +7,7 @@ import { route } from "../lib/routes.js";
 import { chart, MAX_SAMPLES } from "./chart.js";
 import { ask } from "./dialog.js";
 import { field, select } from "./form.js";
-import { messageView } from "./message.js";
+import { messageParts } from "./message.js";
 import { ago, button, empty } from "./parts.js";
 
 /** @import { Topic } from "../lib/types.js" */
@@ -100,7 +100,7 @@ function forgetRetained(vhost, topic) {
  * @param {string | null} topic
  */
 export function topicValue(view, vhost, topic) {
-  const message = h("div");
+  const message = h("article", { class: "message" });
   const status = h("p", { class: "note" });
   const actions = h("footer", { class: "actions" });
   const numbers = plot();
@@ -117,11 +117,15 @@ export function topicValue(view, vhost, topic) {
       );
     }
     const wasOpen = message.querySelector("details")?.open ?? false;
-    const content = found?.last
-      ? messageView(found.last)
-      : empty("No value yet", `Waiting for a message on “${topic}”.`);
-    content.querySelector("details")?.toggleAttribute("open", wasOpen);
-    update(message, content);
+    const parts = h(
+      "div",
+      {},
+      found?.last
+        ? messageParts(found.last)
+        : empty("No value yet", `Waiting for a message on “${topic}”.`),
+    );
+    parts.querySelector("details")?.toggleAttribute("open", wasOpen);
+    update(message, [...parts.children]);
     update(
       status,
       found?.time && [`${counted(found.messages, "message")} seen, the last `, ago(found.time)],
