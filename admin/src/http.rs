@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use axum::{Extension, Router};
+use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use troika_transport::{Arrival, Protocol, Server, Stream};
@@ -42,7 +45,12 @@ impl Http {
         builder.timer(TokioTimer::new()).header_read_timeout(head_timeout);
         builder.max_buf_size(MAX_HEAD_BYTES);
         let peer = arrival.peer.address;
-        let service = TowerToHyperService::new(self.router.clone().layer(Extension(arrival)));
+        let router = TowerToHyperService::new(self.router.clone());
+        // A layer would do this too, but would copy every route for each connection.
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(arrival.clone());
+            router.call(request)
+        });
         let connection = builder.serve_connection(TokioIo::new(stream), service);
         server.spawn(async move {
             match connection.with_upgrades().await {

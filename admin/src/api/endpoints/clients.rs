@@ -19,14 +19,19 @@ pub fn connection_name(client: &ClientView) -> String {
     format!("{} ({})", client.address, client.serial)
 }
 
+/// Clients count channels from 1, and the core from 0.
+fn channel_number(channel: ChannelId) -> u64 {
+    u64::from(channel) + 1
+}
+
 fn channel_name(client: &ClientView, channel: ChannelId) -> String {
-    format!("{} ({channel})", connection_name(client))
+    format!("{} ({})", connection_name(client), channel_number(channel))
 }
 
 fn describe(client: &ClientView) -> Json {
     json!({
         "name": connection_name(client),
-        "protocol": if client.protocol == "AMQP" { "AMQP 0-9-1" } else { client.protocol },
+        "protocol": client.protocol.to_uppercase().replace("AMQP", "AMQP 0-9-1"),
         "node": *NODE,
         "user": client.user,
         "vhost": client.vhost,
@@ -104,7 +109,7 @@ impl Item for ChannelView {
     fn to_json(&self) -> Json {
         json!({
             "name": self.name(),
-            "number": self.id,
+            "number": channel_number(self.id),
             "node": *NODE,
             "vhost": self.client.vhost,
             "user": self.client.user,
@@ -133,7 +138,7 @@ impl Item for ConsumerView {
         let ((kind, queue), mut channel) = (split_name(&self.queue), describe(&self.client));
         channel["connection_name"] = channel["name"].take();
         channel["name"] = channel_name(&self.client, self.channel).into();
-        channel["number"] = self.channel.into();
+        channel["number"] = channel_number(self.channel).into();
         json!({
             "consumer_tag": self.tag,
             "queue": { "name": queue, "kind": kind, "vhost": self.client.vhost },

@@ -114,7 +114,7 @@ pub async fn get(
         };
     let (queue, mut channel) = (of_kind.find_public(&caller, &name)?, caller.channel().await?);
     let count = MAX_GET_COUNT.min(showing.count.unwrap_or(1) as usize);
-    let deliveries = channel.take(&queue, count, MAX_GET_BYTES).await?;
+    let deliveries = channel.take(&queue, count, MAX_GET_BYTES, outcome == Outcome::Ack).await?;
     let shown = deliveries.into_iter().map(|(delivery, remaining)| {
         let mut shown = showing.show(&caller, &delivery.message, delivery.redelivered);
         shown["message_count"] = remaining.into();

@@ -100,7 +100,7 @@ impl<'a> Mover<'a> {
     ) -> Result<(), Error> {
         while self.skipped < MAX_SKIPPED {
             let wanted = BATCH_COUNT.min(count - self.moved - self.skipped);
-            let batch = self.channel.take(source, wanted, BATCH_BYTES).await?;
+            let batch = self.channel.take(source, wanted, BATCH_BYTES, false).await?;
             if batch.is_empty() {
                 break;
             }

@@ -36,7 +36,8 @@ impl<State: Send + Sync> FromRequestParts<State> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, state: &State) -> Result<Self, Error> {
         let api = parts.extensions.get::<Api>().expect("a layer adds it").clone();
-        let mut peer = parts.extensions.get::<Arrival>().expect("a layer adds it").peer.clone();
+        let mut peer =
+            parts.extensions.get::<Arrival>().expect("its listener adds it").peer.clone();
         if origin::is_foreign(&parts.headers) {
             api.broker.count_refusal(RefusalKind::AccessRefused);
             return Err(Error::forbidden("a page from another origin may not use this API"));

@@ -83,15 +83,21 @@ impl Channel {
         queue: &QueueName,
         count: usize,
         max_bytes: usize,
+        auto_ack: bool,
     ) -> Result<Vec<(Delivery, u32)>, Error> {
         for _ in 0..count {
-            self.send(Command::Get { queue: Box::new(queue.clone()), auto_ack: false });
+            self.send(Command::Get { queue: Box::new(queue.clone()), auto_ack });
         }
         let (mut taken, mut bytes) = (Vec::new(), 0);
-        while let Some(answer) = self.answer().await? {
-            if let Answer::Got { delivery, remaining } = answer {
-                bytes += delivery.message.size_bytes();
-                taken.push((*delivery, remaining));
+        while let Some(answer) = self.answer().await.transpose() {
+            match answer {
+                Ok(Answer::Got { delivery, remaining }) => {
+                    bytes += delivery.message.size_bytes();
+                    taken.push((*delivery, remaining));
+                }
+                // What has left the queue must reach the caller, whatever fails after it.
+                Err(error) if taken.is_empty() => return Err(error),
+                _ => {}
             }
             if bytes > max_bytes {
                 self.withdraw();

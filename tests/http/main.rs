@@ -1,0 +1,16 @@
+//! The HTTP API, the metrics and the probes of the real binary.
+
+mod client;
+mod clients;
+mod login;
+mod messages;
+mod monitoring;
+mod moves;
+mod mutations;
+mod policies;
+#[path = "../system/sync_gate.rs"]
+#[allow(dead_code, reason = "the tests of the whole system use the rest")]
+mod sync_gate;
+mod syncs;
+mod topics;
+mod topology;
