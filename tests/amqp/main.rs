@@ -22,4 +22,5 @@ mod priorities;
 mod publishing;
 mod queues;
 mod restarts;
+mod tangles;
 mod transactions;

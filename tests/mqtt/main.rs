@@ -12,6 +12,7 @@ mod expiry;
 mod fleets;
 mod flow;
 mod framing;
+mod holds;
 mod properties;
 mod qos;
 mod retained;

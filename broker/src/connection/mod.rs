@@ -56,6 +56,8 @@ pub(crate) struct Connection {
     pub is_closed: bool,
     /// It has been told [`Notice::Blocked`](crate::Notice).
     pub is_blocked: bool,
+    /// It is ending with a publish held back, which no later one may overtake.
+    pub skips_publishes: bool,
     /// It is about to take a turn, or is taking one.
     pub is_awake: bool,
     /// What it waited for may have happened, perhaps during its own turn.
@@ -114,6 +116,7 @@ impl Connections {
             is_gone: false,
             is_closed: false,
             is_blocked: false,
+            skips_publishes: false,
             is_awake: false,
             has_news: false,
         })

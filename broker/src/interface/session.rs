@@ -42,6 +42,16 @@ pub enum SubscriptionTarget {
     #[n(2)] Queue(#[n(0)] String),
 }
 
+impl SubscriptionTarget {
+    pub fn size_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Filter(text) | Self::Queue(text) => text.len(),
+                Self::Shared { group, filter } => group.len() + filter.len(),
+            }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[rustfmt::skip]
 pub struct SubscriptionOptions {

@@ -72,6 +72,7 @@ impl Core {
         if mem::replace(&mut connection.is_closed, true) {
             return;
         }
+        connection.is_gone = true;
         self.statistics.connections -= usize::from(connection.vhost.is_some());
         self.release_rights(key);
         self.close_channels(key);
@@ -110,10 +111,16 @@ impl Core {
         // In an order that a seed can reproduce.
         channels.sort_unstable();
         channels.into_iter().for_each(|(_, channel)| self.remove_channel(channel));
+        if let Some(attachment) = &mut self.connections[key].attachment {
+            let shared = mem::take(&mut attachment.shared_channel);
+            self.remove_channel(shared);
+        }
     }
 
     pub(super) fn remove_channel(&mut self, key: ChannelKey) {
         let Some(channel) = self.channels.get_mut(key) else { return };
+        // Putting its deliveries back can serve other queues, which must pass it over.
+        channel.is_flowing = false;
         let consumers = mem::take(&mut channel.consumers);
         let unacked = std::iter::from_fn(|| channel.unacked.remove_first(u64::MAX)).collect();
         self.requeue(unacked);

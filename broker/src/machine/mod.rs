@@ -39,7 +39,7 @@ use crate::keys::{ChannelKey, ConsumerKey, ExchangeKey, QueueKey, Time, VhostKey
 use crate::queue::{Policies, Queue};
 use crate::routing::Exchange;
 use crate::store::{Commit, Gate, Store};
-use crate::{Dialects, QueueSettings, Refusal};
+use crate::{Dialects, Message, QueueSettings, Refusal};
 
 /// Entries that one slice of work may touch: a millisecond or two under the lock.
 const SLICE_WORK: usize = 32 << 10;
@@ -78,6 +78,8 @@ pub(crate) struct Core {
     /// What is left of the present slice.
     work: usize,
     routing_pass: u64,
+    /// Full queues with the messages that they refused, while those are being dead-lettered.
+    rejections: VecDeque<(QueueKey, Message)>,
     /// Kept for its buffers.
     spare_plan: Option<Box<Plan>>,
     statistics: Statistics,

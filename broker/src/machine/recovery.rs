@@ -82,6 +82,7 @@ impl Core {
             dirty: Default::default(),
             work: 0,
             routing_pass: 0,
+            rejections: Default::default(),
             spare_plan: None,
             statistics: Default::default(),
             inspection: Default::default(),

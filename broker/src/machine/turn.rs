@@ -69,6 +69,7 @@ impl Core {
                 {
                     let text = format!("not published, for want of {resource}");
                     self.refuse(key, request, RefusalKind::Skipped.because(text));
+                    self.connections[key].skips_publishes = true;
                 }
                 Err(Failure::Later(wait)) => {
                     self.wait(key, wait, requests);

@@ -8,7 +8,8 @@ use crate::{Message, Qos};
 
 /// What a queue knows about its own copy of a message. It is stored, so its layout never changes:
 /// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 6 moved, 7 shared,
-/// 8–23 returns, 32–63 the subscription id. In a delay queue, bits 8–63 are the delay that is left.
+/// 8–23 returns, 24 dead, 32–63 the subscription id. In a delay queue, bits 25–63 are the delay
+/// that is left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mark(pub u64);
 
@@ -24,6 +25,8 @@ impl Mark {
     pub const MOVED: u64 = 1 << 6;
     /// A session took it from a queue that it shares, by its right to that queue.
     pub const SHARED: u64 = 1 << 7;
+    /// It was rejected or came back too often, and is only waiting to be dead-lettered.
+    pub const DEAD: u64 = 1 << 24;
 
     /// QoS 1 is stored as 0, since storage is cheapest for a mark of 0.
     #[inline]
@@ -36,11 +39,11 @@ impl Mark {
     }
 
     pub fn for_delay(delay_ms: u64) -> Self {
-        Self(delay_ms << 8)
+        Self(delay_ms << 25)
     }
 
     pub fn delay_ms(self) -> u64 {
-        self.0 >> 8
+        self.0 >> 25
     }
 
     #[inline]
@@ -84,6 +87,7 @@ impl Mark {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Item {
     pub offset: u64,
     /// A stored item may let go of its message, and have it read back if need be.
@@ -126,7 +130,11 @@ impl Item {
 
     #[inline]
     pub fn deadline(&self) -> Time {
-        if self.is_under_way() { NEVER } else { self.expiry }
+        match self.expiry {
+            _ if self.mark.has(Mark::DEAD) => 0,
+            _ if self.is_under_way() => NEVER,
+            expiry => expiry,
+        }
     }
 }
 

@@ -288,5 +288,12 @@ impl Queue {
     pub fn exceeds_limits(&self, messages: u64, bytes: u64) -> bool {
         self.settings.max_length.is_some_and(|limit| self.len() + messages > limit)
             || self.settings.max_length_bytes.is_some_and(|limit| self.body_bytes() + bytes > limit)
+                && !self.is_measuring()
+    }
+
+    /// A policy gave it a byte limit while its recovered backlog still counts as larger than it is.
+    pub fn is_measuring(&self) -> bool {
+        self.settings.max_length_bytes.is_some()
+            && self.lanes.iter().any(|lane| !lane.unmeasured.is_empty())
     }
 }

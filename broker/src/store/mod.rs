@@ -46,6 +46,8 @@ pub(crate) enum Purpose {
     Head,
     /// Bodies of entries that are in memory without them.
     Bodies,
+    /// Recovered entries, to learn the exact size of their bodies.
+    Measure,
     /// Entries that this consumer's selector wants.
     Select(ConsumerKey),
 }

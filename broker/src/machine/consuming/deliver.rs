@@ -89,9 +89,7 @@ impl Core {
                 delivery.packet_id = role.packet_id(delivery.tag);
                 self.connections[channel.connection].window -= 1;
             }
-            let may_be_read_back =
-                item.is_stored() && queue.settings.dead_letter_exchange.is_none();
-            if !(may_be_read_back && self.store.is_over_budget()) {
+            if !(item.is_stored() && self.store.is_over_budget()) {
                 item.message = Some(delivery.message.clone());
             }
             self.store.resident_bytes += item.resident_bytes();

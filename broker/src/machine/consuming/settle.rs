@@ -75,6 +75,7 @@ impl Core {
             return;
         }
         match death {
+            Some(_) if self.must_bury_later(taken) => self.bury_later(taken),
             Some(death) => self.discard(taken.queue, taken.priority, &taken.item, death),
             None => {
                 self.count_step(taken.queue, Step::Acknowledged);
@@ -82,6 +83,22 @@ impl Core {
                 lane.finish(&taken.item, &mut self.store);
             }
         }
+    }
+
+    /// A dead letter needs its body, which may be only on disk, and work that the slice may lack.
+    fn must_bury_later(&self, taken: &Taken) -> bool {
+        self.queues[taken.queue].settings.dead_letter_exchange.is_some()
+            && (taken.item.message.is_none() || self.work == 0)
+    }
+
+    /// Puts it back as if it had expired, with the verdict on disk.
+    fn bury_later(&mut self, taken: &Taken) {
+        let mut item = taken.item.clone();
+        item.mark.set(Mark::DEAD);
+        let lane = self.queues[taken.queue].lane_mut(taken.priority);
+        lane.store_mark(&item, &mut self.store);
+        lane.restore(vec![item], &mut self.store);
+        self.mark_dirty(taken.queue);
     }
 
     /// False if the queue has gone.

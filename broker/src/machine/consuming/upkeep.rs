@@ -10,6 +10,9 @@ const TIDY_AFTER_MS: u64 = 1_000;
 
 impl Core {
     pub(super) fn trim(&mut self, key: QueueKey) {
+        if self.queues[key].is_measuring() {
+            self.queues[key].lanes.iter_mut().for_each(|lane| lane.measure(key, &mut self.store));
+        }
         for priority in 0..self.queues[key].lanes.len() {
             while self.work > 0
                 && let queue = &mut self.queues[key]
@@ -34,7 +37,10 @@ impl Core {
     pub fn await_trim(&mut self, key: QueueKey) -> Result<(), Wait> {
         self.serve(key);
         let queue = &self.queues[key];
-        if queue.overflows() || queue.lanes.iter().any(|lane| lane.deadline() <= self.now) {
+        if queue.overflows()
+            || queue.is_measuring()
+            || queue.lanes.iter().any(|lane| lane.deadline() <= self.now)
+        {
             return Err(Wait::Queue(key));
         }
         Ok(())
@@ -54,6 +60,13 @@ impl Core {
             Some(Pace::Holding(until)) => next = next.min(until),
             _ if queue.waiters.is_empty() => {}
             _ => self.connections.wake_all(&mut queue.waiters),
+        }
+        // A session's shares wait for its own backlog, which may have gone with no turn of its own.
+        if let Some(session) =
+            queue.session.as_ref().filter(|session| !session.memberships.is_empty())
+            && let Some(connection) = session.connection
+        {
+            self.revive_consumers(connection);
         }
         self.set_queue_timer(key, next);
     }

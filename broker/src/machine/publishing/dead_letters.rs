@@ -4,7 +4,7 @@
 use super::Source;
 use crate::keys::QueueKey;
 use crate::machine::Core;
-use crate::queue::{Arrival, Item};
+use crate::queue::{Arrival, Item, Mark};
 use crate::{Envelope, Loss, Message, QueueName, Spelling, Table, Value};
 
 /// Writing a dead letter costs about as much as this many entries.
@@ -61,6 +61,14 @@ fn label(queue: &QueueName) -> String {
 impl Core {
     /// Finishes with an item that was taken from the queue and will not be delivered.
     pub fn discard(&mut self, key: QueueKey, priority: u8, item: &Item, death: Death) {
+        let is_over = |limit| u64::from(item.mark.returns()) > limit;
+        let death = match item.mark.has(Mark::DEAD) {
+            true if self.queues[key].settings.delivery_limit.is_some_and(is_over) => {
+                Death::DeliveryLimit
+            }
+            true => Death::Rejected,
+            false => death,
+        };
         match (&self.queues[key].name, &item.message) {
             (QueueName::Delay(_), _) => self.end_hold(key, item),
             (_, Some(message)) => self.dead_letter(key, message, death),

@@ -13,8 +13,8 @@ use crate::{Envelope, Message, QueueDefinition, QueueName};
 pub(super) const KEY_SEPARATOR: u8 = 0xff;
 /// A queue's time has this many significant bits: few queues, and few hops.
 const HOLD_BITS: u32 = 5;
-/// About 9,000 years, so that it fits a mark.
-const MAX_DELAY_MS: u64 = 1 << 48;
+/// About 280 years, so that what is left after the first hop fits a mark.
+const MAX_DELAY_MS: u64 = 1 << 43;
 
 impl Core {
     pub(super) fn delay(

@@ -8,6 +8,7 @@ mod preview;
 mod transactions;
 
 pub(super) use dead_letters::Death;
+use foldhash::HashSet;
 pub(super) use plan::{Plan, Source};
 pub(super) use pressure::Pressure;
 
@@ -62,6 +63,9 @@ impl Core {
     #[inline(always)]
     fn plan_publish(&mut self, caller: Caller, publish: &Publish) -> Result<Box<Plan>, Refusal> {
         let Publish { message, if_unroutable, extras, .. } = publish;
+        if self.connections[caller.connection].skips_publishes {
+            return Err(RefusalKind::Skipped.because("an earlier message was not published"));
+        }
         self.authorize_publish(caller, publish)?;
         let exchange = self.check_publish(caller.vhost, message)?;
         let source = Source::Client(caller.connection);
@@ -206,13 +210,24 @@ impl Core {
         }
     }
 
+    /// A dead letter may be rejected in its turn. Those wait in one list, and each queue passes one
+    /// on, so that no arrangement of queues makes this deep or exponential.
     fn reject(&mut self, full: Vec<QueueKey>, message: &Message) {
-        for key in full {
-            if self.queues[key].settings.overflow == Some(Overflow::RejectPublishAndDeadLetter) {
-                self.dead_letter(key, message, Death::Overflow);
+        let is_under_way = !self.rejections.is_empty();
+        self.rejections.extend(full.into_iter().map(|key| (key, message.clone())));
+        if is_under_way || self.rejections.is_empty() {
+            return;
+        }
+        let mut passed_on = HashSet::default();
+        while let Some((key, message)) = self.rejections.front().cloned() {
+            if self.queues[key].settings.overflow == Some(Overflow::RejectPublishAndDeadLetter)
+                && passed_on.insert(key)
+            {
+                self.dead_letter(key, &message, Death::Overflow);
             } else {
                 self.count_loss(key, Loss::QueueFull, 1);
             }
+            self.rejections.pop_front();
         }
     }
 

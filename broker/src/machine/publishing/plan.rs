@@ -158,7 +158,8 @@ impl Core {
             if std::mem::replace(&mut exchange.last_walk, walk) == walk {
                 continue;
             }
-            let is_due = visited == 1 && matches!(source, Source::Delay(_));
+            // A message is delayed once, or a ring of delayed exchanges would multiply it.
+            let is_due = matches!(source, Source::Delay(_));
             if exchange.is_delayed
                 && !is_due
                 && let Some(delay_ms) = header_delay(&subject)

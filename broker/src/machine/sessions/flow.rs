@@ -121,7 +121,7 @@ impl Core {
     #[inline(always)]
     fn send_volatile(&mut self, connection: ConnectionKey, key: QueueKey, item: VolatileItem) {
         self.count_step(key, Step::Delivered);
-        let gate = self.delivery_gate(&item.message, false);
+        let gate = self.delivery_gate(&item.message, item.mark.has(Mark::MOVED));
         let delivery = self.new_delivery(key, item.message, item.mark, item.expiry);
         self.send_delivery(connection, gate, delivery);
     }
@@ -176,8 +176,13 @@ impl Core {
                 self.finish(&taken, None);
             }
         } else if let Some(taken) = unacked.get_mut(tag) {
+            let is_repeat = taken.item.mark.has(Mark::RELEASED);
+            // A client that does not read has its answer on the way already.
+            if is_repeat && !self.connections[connection].outbox.has_room() {
+                return Ok(());
+            }
             taken.item.mark.set(Mark::RELEASED);
-            if let Some(queue) = self.queues.get_mut(taken.queue) {
+            if let Some(queue) = self.queues.get_mut(taken.queue).filter(|_| !is_repeat) {
                 let lane = queue.lane_mut(taken.priority);
                 if is_own {
                     lane.store_mark(&taken.item, &mut self.store);

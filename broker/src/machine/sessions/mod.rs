@@ -118,7 +118,6 @@ impl Core {
         session.volatile.clear(&mut self.store);
         self.count_loss(key, Loss::OfflineSubscriber, unsent);
         self.connections[connection].about.session = Some(key);
-        self.remove_channel(attachment.shared_channel);
         self.remove_channel(attachment.own_channel);
         self.start_expiry(key);
         self.announce(connection, key, "disconnected");

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use slotmap::Key;
 
 use crate::connection::{Channel, Role};
-use crate::keys::{ConsumerKey, QueueKey, VhostKey};
+use crate::keys::{BindingKey, ConsumerKey, QueueKey, VhostKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
 use crate::queue::{Mark, Membership};
@@ -33,13 +34,21 @@ impl Core {
         subscriptions: &[Subscription],
     ) -> Result<Answer, Refusal> {
         let key = self.attachment(caller.connection)?.queue;
+        let mut scans = Vec::new();
         let subscribe = |subscription: &Subscription| match &subscription.target {
             SubscriptionTarget::Filter(filter) => {
-                self.add_filter(caller, key, filter, subscription)
+                self.add_filter(caller, key, filter, subscription).map(|scan| scans.extend(scan))
             }
             target => self.add_membership(caller, key, target, subscription.options),
         };
         let outcomes: Vec<_> = subscriptions.iter().map(subscribe).collect();
+        // A filter that is repeated gets its retained set once.
+        let mut started = HashSet::default();
+        for binding in scans {
+            if self.bindings.all.contains_key(binding) && started.insert(binding) {
+                self.start_scan(caller.connection, key, binding);
+            }
+        }
         for refusal in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
             self.statistics.counters.refusals.count(refusal.kind);
         }
@@ -82,13 +91,14 @@ impl Core {
         self.check_subscriptions(count)
     }
 
+    /// Returns the binding if it should get the retained set.
     fn add_filter(
         &mut self,
         caller: Caller,
         key: QueueKey,
         filter: &str,
         &Subscription { options, send_retained, .. }: &Subscription,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Option<BindingKey>, Refusal> {
         self.authorize_filter(caller, filter)?;
         let holder = self.queues[key].holder.clone();
         let binding = Binding { options, holder, ..self.filter_binding(caller.vhost, key, filter) };
@@ -104,12 +114,9 @@ impl Core {
                 self.create_binding(binding)
             }
         };
-        if send_retained == SendRetained::Always
-            || send_retained == SendRetained::IfNew && existing.is_none()
-        {
-            self.start_scan(caller.connection, key, binding);
-        }
-        Ok(())
+        let wants_retained = send_retained == SendRetained::Always
+            || send_retained == SendRetained::IfNew && existing.is_none();
+        Ok(wants_retained.then_some(binding))
     }
 
     fn add_membership(

@@ -9,7 +9,9 @@ mod publishing;
 mod subscriptions;
 
 use foldhash::HashSet;
-use troika_broker::{Answer, ChannelId, Command, Delivery, Dialect, Notice, Progress, Refusal};
+use troika_broker::{
+    Answer, ChannelId, Command, Delivery, Dialect, Notice, Progress, Refusal, RefusalKind,
+};
 use troika_transport::{Farewell, Frontend};
 
 use self::handshake::Handshake;
@@ -125,6 +127,12 @@ impl Frontend for Mqtt {
         link: &mut Link,
     ) {
         if self.phase == Phase::Ended {
+            return;
+        }
+        // A publish that gets no answer is sent again, and one that is refused is not.
+        if let (Awaited::Publish(..), Err(Refusal { kind: RefusalKind::Skipped, .. })) =
+            (&reply.0, &result)
+        {
             return;
         }
         let result = result.map_err(Fault::from);

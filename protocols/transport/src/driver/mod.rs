@@ -366,6 +366,10 @@ fn size_bytes(request: &Request) -> usize {
         Command::Publish(publish) => publish.message.size_bytes(),
         // Nothing overtakes a transaction, so there is no use in reading on.
         Command::Commit(_) => PARKED_BYTES,
+        Command::Subscribe(subscriptions) => {
+            subscriptions.iter().map(|one| one.target.size_bytes()).sum()
+        }
+        Command::Unsubscribe(targets) => targets.iter().map(|target| target.size_bytes()).sum(),
         _ => 0,
     }
 }

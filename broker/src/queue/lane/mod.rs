@@ -4,20 +4,20 @@
 //! only on disk. Items below the gap are its head, and items above it its tail, which lets a
 //! consumer that catches up leave the disk behind. A selector may pull items out of the gap.
 
+mod paging;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use troika_storage::{LaneId, LaneSummary, Page, Read, Record};
+use troika_storage::{LaneId, LaneSummary, Record};
 
+use self::paging::PAGE_ENTRIES;
 use super::{Arrival, Item, Mark};
-use crate::keys::{NEVER, QueueKey, Time};
-use crate::store::{Fetch, Gate, NO_GATE, Purpose, Store, rows};
+use crate::keys::{NEVER, Time};
+use crate::store::{Gate, NO_GATE, Purpose, Store, rows};
 
 /// A longer gap will not close soon, so a tail would be kept for nothing.
 const TAIL_GAP_ENTRIES: u64 = 8 << 10;
-/// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
-const PAGE_ENTRIES: Range<usize> = 8..4096;
-const PAGE_BYTES_PER_ENTRY: usize = 512;
 /// How far a lease may run ahead of deliveries, and so how many may be flagged needlessly.
 const MAX_LEASE_LEAD: u64 = 16 << 10;
 
@@ -413,87 +413,6 @@ impl Lane {
         self.remove(0..self.stored_end, store);
         if self.lease_end > 0 {
             store.delete::<rows::Lease>(self.id);
-        }
-    }
-
-    /// Asks for a page from `offset` on, unless one is on its way.
-    pub fn fetch(&mut self, queue: QueueKey, purpose: Purpose, offset: u64, store: &mut Store) {
-        if std::mem::replace(&mut self.is_fetching, true) {
-            return;
-        }
-        let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
-        let max_entries = self.page_entries.min(most);
-        self.page_entries = (max_entries * 4).min(most);
-        let end = if purpose == Purpose::Bodies { self.stored_end } else { self.gap.end };
-        let max_bytes = max_entries * PAGE_BYTES_PER_ENTRY;
-        let read = Read { lane: self.id, offsets: offset..end, max_entries, max_bytes };
-        store.fetches.push(Fetch { queue, read, purpose });
-    }
-
-    /// Fetches the next page while consumers are still busy with the last.
-    #[inline]
-    pub fn read_ahead(&mut self, queue: QueueKey, store: &mut Store) {
-        if self.has_gap() && self.resident_bytes < self.page_entries * PAGE_BYTES_PER_ENTRY / 2 {
-            self.fetch(queue, Purpose::Head, self.gap.start, store);
-        }
-    }
-
-    /// Takes in what [`Lane::fetch`] asked for. A selector pulls the items that it `wants`.
-    pub fn absorb(
-        &mut self,
-        fetch: &Fetch,
-        page: Page,
-        mut wants: impl FnMut(&Item) -> bool,
-        store: &mut Store,
-    ) {
-        self.is_fetching = false;
-        let mut found = Vec::with_capacity(page.entries.len());
-        for (entry, body) in page.entries {
-            let mut item = Item::from_stored(entry, body);
-            if fetch.purpose == Purpose::Bodies {
-                self.fill_body(item, store);
-            } else if self.gap.contains(&item.offset)
-                && !self.pulled.contains_key(&item.offset)
-                && (fetch.purpose == Purpose::Head || wants(&item))
-            {
-                if item.offset < self.redelivered_end {
-                    item.mark.set(Mark::REDELIVERED);
-                }
-                if self.unmeasured.contains(&item.offset) && fetch.purpose == Purpose::Head {
-                    self.body_bytes -=
-                        self.body_bytes.min((entry.body.len - item.body_bytes).into());
-                    self.unmeasured.start = item.offset + 1;
-                }
-                found.push(item);
-            }
-        }
-        self.gap_len -= found.len() as u64;
-        if fetch.purpose == Purpose::Head {
-            self.gap.start = self.gap.start.max(page.next);
-        } else {
-            self.pulled.extend(found.iter().map(|item| (item.offset, false)));
-        }
-        // Any later page is read after the removal of what is finished now.
-        self.pulled.retain(|offset, is_finished| !*is_finished && self.gap.contains(offset));
-        if self.gap_len == 0 || self.gap.is_empty() {
-            self.close_gap();
-        }
-        if found.iter().any(|item| item.expiry != NEVER) && self.has_gap() {
-            self.gap_expiry = 0;
-        }
-        self.merge(found, store);
-    }
-
-    fn fill_body(&mut self, read: Item, store: &mut Store) {
-        let index = self.index_of(read.offset);
-        if let Some(item) = self.items.get_mut(index)
-            && item.offset == read.offset
-            && item.message.is_none()
-        {
-            let bytes = read.resident_bytes() - item.resident_bytes();
-            item.message = read.message;
-            self.resident_bytes += bytes;
-            store.resident_bytes += bytes;
         }
     }
 }

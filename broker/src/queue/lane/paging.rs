@@ -1,0 +1,112 @@
+//! Reads a lane's entries back from disk.
+
+use std::ops::Range;
+
+use troika_storage::{Page, Read};
+
+use super::Lane;
+use crate::keys::{NEVER, QueueKey};
+use crate::queue::{Item, Mark};
+use crate::store::{Fetch, Purpose, Store};
+
+/// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
+pub(super) const PAGE_ENTRIES: Range<usize> = 8..4096;
+const PAGE_BYTES_PER_ENTRY: usize = 512;
+
+impl Lane {
+    /// Asks for a page from `offset` on, unless one is on its way.
+    pub fn fetch(&mut self, queue: QueueKey, purpose: Purpose, offset: u64, store: &mut Store) {
+        if std::mem::replace(&mut self.is_fetching, true) {
+            return;
+        }
+        let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
+        let max_entries = self.page_entries.min(most);
+        self.page_entries = (max_entries * 4).min(most);
+        let end = match purpose {
+            Purpose::Bodies => self.stored_end,
+            Purpose::Measure => self.unmeasured.end,
+            Purpose::Head | Purpose::Select(_) => self.gap.end,
+        };
+        let max_bytes = max_entries * PAGE_BYTES_PER_ENTRY;
+        let read = Read { lane: self.id, offsets: offset..end, max_entries, max_bytes };
+        store.fetches.push(Fetch { queue, read, purpose });
+    }
+
+    /// Fetches the next page while consumers are still busy with the last.
+    #[inline]
+    pub fn read_ahead(&mut self, queue: QueueKey, store: &mut Store) {
+        if self.has_gap() && self.resident_bytes < self.page_entries * PAGE_BYTES_PER_ENTRY / 2 {
+            self.fetch(queue, Purpose::Head, self.gap.start, store);
+        }
+    }
+
+    /// Goes on making `body_bytes` exact.
+    pub fn measure(&mut self, queue: QueueKey, store: &mut Store) {
+        if !self.unmeasured.is_empty() {
+            self.fetch(queue, Purpose::Measure, self.unmeasured.start, store);
+        }
+    }
+
+    /// Takes in what [`Lane::fetch`] asked for. A selector pulls the items that it `wants`.
+    pub fn absorb(
+        &mut self,
+        fetch: &Fetch,
+        page: Page,
+        mut wants: impl FnMut(&Item) -> bool,
+        store: &mut Store,
+    ) {
+        self.is_fetching = false;
+        let mut found = Vec::with_capacity(page.entries.len());
+        let measures = matches!(fetch.purpose, Purpose::Head | Purpose::Measure);
+        for (entry, body) in page.entries {
+            let mut item = Item::from_stored(entry, body);
+            if measures && self.unmeasured.contains(&item.offset) {
+                let envelope_bytes = entry.body.len - item.body_bytes;
+                self.body_bytes = self.body_bytes.saturating_sub(envelope_bytes.into());
+            }
+            if fetch.purpose == Purpose::Bodies {
+                self.fill_body(item, store);
+            } else if fetch.purpose != Purpose::Measure
+                && self.gap.contains(&item.offset)
+                && !self.pulled.contains_key(&item.offset)
+                && (fetch.purpose == Purpose::Head || wants(&item))
+            {
+                if item.offset < self.redelivered_end {
+                    item.mark.set(Mark::REDELIVERED);
+                }
+                found.push(item);
+            }
+        }
+        if measures {
+            self.unmeasured.start = self.unmeasured.start.max(page.next);
+        }
+        self.gap_len -= found.len() as u64;
+        if fetch.purpose == Purpose::Head {
+            self.gap.start = self.gap.start.max(page.next);
+        } else {
+            self.pulled.extend(found.iter().map(|item| (item.offset, false)));
+        }
+        // Any later page is read after the removal of what is finished now.
+        self.pulled.retain(|offset, is_finished| !*is_finished && self.gap.contains(offset));
+        if self.gap_len == 0 || self.gap.is_empty() {
+            self.close_gap();
+        }
+        if found.iter().any(|item| item.expiry != NEVER) && self.has_gap() {
+            self.gap_expiry = 0;
+        }
+        self.merge(found, store);
+    }
+
+    fn fill_body(&mut self, read: Item, store: &mut Store) {
+        let index = self.index_of(read.offset);
+        if let Some(item) = self.items.get_mut(index)
+            && item.offset == read.offset
+            && item.message.is_none()
+        {
+            let bytes = read.resident_bytes() - item.resident_bytes();
+            item.message = read.message;
+            self.resident_bytes += bytes;
+            store.resident_bytes += bytes;
+        }
+    }
+}
