@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 use tracing::{info, warn};
-use troika_broker::Broker;
+use troika_broker::{ADMINISTRATOR, Broker, Change, Password, UserLimits};
 
 use crate::console::say;
 
@@ -22,7 +22,7 @@ pub async fn prepare(broker: &Broker, is_on_loopback: bool) -> Result<()> {
             bail!("default_user {user:?} is in [[users]] too: give it in one place")
         }
         Some((user, password)) if users.is_empty() => {
-            broker.set_password(user, password).await?;
+            create_administrator(broker, user, password).await?;
             info!("created the administrator {user:?}");
         }
         Some((user, _)) if !users.contains(user) => warn!(
@@ -40,11 +40,21 @@ pub async fn prepare(broker: &Broker, is_on_loopback: bool) -> Result<()> {
             say(format!(
                 "creating the administrator {FIRST_USER:?}; shown only once, its password is {password}"
             ))?;
-            broker.set_password(FIRST_USER, &password).await?;
+            create_administrator(broker, FIRST_USER, &password).await?;
         }
         _ => {}
     }
+    for user in settings.listen.anonymous_user.values().filter(|user| broker.user(user).is_none()) {
+        warn!("listen.anonymous_user names {user:?}, and admits nobody until there is such a user");
+    }
     Ok(())
+}
+
+/// The name may be that of a user who was withdrawn from the settings, and so has no tag.
+async fn create_administrator(broker: &Broker, name: &str, password: &str) -> Result<()> {
+    let (tags, password) = (vec![ADMINISTRATOR.into()], Password::Plain(password.into()));
+    let user = Change::PutUser { name: name.into(), tags, password, limits: UserLimits::default() };
+    Ok(broker.apply(vec![user]).await?)
 }
 
 /// 128 bits, in characters that need no quoting in a URL or a shell.

@@ -45,6 +45,13 @@ async fn declared_users_turn_guests_off() {
     assert_refused(doors.mqtt(Login { password: "", ..login("") }, None).await, "are needed");
 }
 
+#[tokio::test]
+async fn a_withdrawn_user_can_return_as_the_first_administrator() {
+    let setup = start("").0.into_setup().settings("").env("TROIKA_DEFAULT_USER", "root");
+    let broker = setup.env("TROIKA_DEFAULT_PASS", PASSWORD).start();
+    Doors::of(&broker).arrange(&[DeclareExchange("any", &[])]).await;
+}
+
 #[test]
 fn settings_that_cannot_work_stop_the_start_and_show_no_secret() {
     let jwt = "[jwt]\nissuer = 'us'\naudience = 'troika'\n";

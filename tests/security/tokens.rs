@@ -85,7 +85,7 @@ async fn a_bad_token_is_refused_with_its_fault_and_stays_out_of_the_log() {
 #[tokio::test]
 async fn a_connection_ends_with_its_token_unless_it_is_renewed() {
     let (_broker, doors) = start(&settings(&format!("secret = '{SECRET}'")));
-    let brief = token(SECRET, json!({"exp": now() + 4}));
+    let brief = token(SECRET, json!({"exp": now() + 5}));
     let mut clients = Vec::new();
     for protocol in [Protocol::Amqp].into_iter().chain(PROTOCOLS) {
         clients.push(doors.try_enter(protocol, bearing(&brief)).await.unwrap());

@@ -151,7 +151,7 @@ mod tests {
                 for sample in &samples {
                     let expected = (sample == signer).then(|| "ada".into());
                     assert_eq!(user(text(sample, "token")), expected);
-                    assert_eq!(user(text(sample, "token").replace("hZGEi", "ldmUi")), None);
+                    assert_eq!(user(text(sample, "token").replace("ImFkYSI", "ImV2ZSI")), None);
                     assert_eq!(user(text(sample, "forged")), None);
                 }
             }
