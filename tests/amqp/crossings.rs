@@ -108,3 +108,14 @@ fn dollar_topics_escape_a_leading_wildcard_and_sys_cannot_be_written() {
     client.publish_with("amq.topic", "a", "forged", headers(table! { "CC" => ["$SYS.a"] }));
     assert_eq!(client.count("system"), 0);
 }
+
+/// It would see the first key, which may be a topic that its members may not read.
+#[tokio::test]
+async fn a_share_group_gets_no_copy_through_cc() {
+    let (broker, mut client) = start();
+    let mut member = mqtt5::connect(&broker, "member").await;
+    member.subscribe("$share/g/open", QoS::AtLeastOnce).await;
+    client.publish_with("amq.topic", "secret", "copy", headers(table! { "CC" => ["open"] }));
+    client.publish_with("amq.topic", "open", "own", headers(table! { "CC" => ["secret"] }));
+    assert_eq!(member.receive().await.payload, "own");
+}

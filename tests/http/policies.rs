@@ -67,3 +67,14 @@ async fn a_policy_that_cannot_hold_is_refused() {
     api.delete("vhosts/plant").await;
     assert_eq!(column(&api.get("policies").await, "name"), json!(["settings-1"]));
 }
+
+#[tokio::test]
+async fn a_byte_limit_counts_only_the_bodies_of_a_recovered_backlog() {
+    let mut broker = Broker::start();
+    // Their bodies have 2,890 bytes.
+    fill(&broker, "jobs", 1_000).await;
+    broker.restart();
+    let api = Api::guest(&broker);
+    api.put("policies/%2F/p", policy(0, json!({ "max-length-bytes": 2_885 }))).await;
+    assert_eq!(api.peek("jobs").await[0], "5");
+}

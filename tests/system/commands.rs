@@ -107,6 +107,28 @@ async fn a_repair_that_lost_journal_says_what_goes_with_it_and_serves_the_rest()
 }
 
 #[tokio::test]
+async fn queues_outlive_the_loss_of_their_virtual_host() {
+    let broker = Broker::start();
+    stomp::connect(&broker).await.send("/queue/q", "kept").await;
+    let setup = broker.into_setup();
+    let data_dir = setup.data_dir();
+    let is_journal =
+        |(_, bytes): &(PathBuf, Vec<u8>)| memchr::memmem::find(bytes, b"kept").is_some();
+    let (file, mut bytes) = files(&data_dir).into_iter().find(is_journal).unwrap();
+    // The first batch makes the default virtual host.
+    bytes[0] ^= 1;
+    fs::write(file, bytes).unwrap();
+
+    let repaired = data_dir.with_file_name("repaired");
+    let (succeeded, output) = run("repair", &data_dir, Some(&repaired));
+    assert!(succeeded && !output.contains("the next start drops"), "{output}");
+    let mut broker = Broker::setup().in_directory(repaired).start();
+    assert!(broker.log().contains("lost its name"));
+    broker.restart();
+    assert_eq!(stomp::drain(&broker, "/queue/q").await, ["kept"]);
+}
+
+#[tokio::test]
 async fn damage_stops_the_start_and_repair_saves_the_rest() {
     let broker = Broker::start();
     let mut sender = stomp::connect(&broker).await;

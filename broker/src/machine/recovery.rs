@@ -151,11 +151,15 @@ impl Core {
                     internal,
                     arguments,
                 };
-                let exchange = vhost(owner).map(|vhost| Exchange::new(id, vhost, definition));
-                exchange
-                    .transpose()
-                    .map_err(|refusal| refusal.text)?
-                    .map(|exchange| self.add_exchange(exchange))
+                let vhost = self.vhost_or_stand_in(owner, ids);
+                // A repair can lose the deletion of an earlier one of that name.
+                self.remove_exchanges(
+                    self.find_exchange(vhost, &definition.name).into_iter().collect(),
+                );
+                self.add_exchange(
+                    Exchange::new(id, vhost, definition).map_err(|refusal| refusal.text)?,
+                );
+                Some(())
             }
             rows::Policy::TABLE => {
                 let row: rows::Policy = decode(value)?;
@@ -163,8 +167,14 @@ impl Core {
             }
             rows::Queue::TABLE => {
                 let row: rows::Queue = decode(value)?;
-                let key = vhost(row.vhost).map(|vhost| self.add_queue(id, vhost, row, true));
-                key.map(|key| ids.queues.extend([(id, key)]))
+                let vhost = self.vhost_or_stand_in(row.vhost, ids);
+                // A repair can lose the deletion of an earlier one of that name.
+                if let Some(earlier) = self.vhosts[vhost].queue(&row.name) {
+                    ids.queues.remove(&self.queues[earlier].id);
+                    self.remove_queue(earlier);
+                }
+                ids.queues.insert(id, self.add_queue(id, vhost, row, true));
+                Some(())
             }
             rows::Lease::TABLE => {
                 let (rows::Lease { end }, (owner, priority)) = (decode(value)?, split_lane_id(id));
@@ -193,6 +203,19 @@ impl Core {
                 vhost(row.vhost).map(|vhost| self.recover_will(vhost, id, row))
             }
             _ => return Err("there is no such table".into()),
+        })
+    }
+
+    /// A repair can lose a virtual host's row, and keep what was in it.
+    fn vhost_or_stand_in(&mut self, id: Id, ids: &mut Ids) -> VhostKey {
+        *ids.vhosts.entry(id).or_insert_with(|| {
+            let mut name = self.settings.default_vhost.clone();
+            if self.find_vhost(&name).is_some() {
+                name = format!("recovered-{id}");
+            }
+            tracing::warn!("a virtual host has lost its name, and is now {name:?}");
+            self.store.put(id, &rows::Vhost { name: name.clone(), stored_bytes: None });
+            self.add_vhost(id, name)
         })
     }
 

@@ -145,7 +145,11 @@ impl Queue {
     }
 
     pub fn is_abandoned_group(&self) -> bool {
-        self.member_count == 0 && matches!(self.name, QueueName::ShareGroup { .. })
+        self.member_count == 0 && self.is_share_group()
+    }
+
+    pub fn is_share_group(&self) -> bool {
+        matches!(self.name, QueueName::ShareGroup { .. })
     }
 
     pub fn bindings_mut(&mut self) -> &mut Vec<BindingKey> {

@@ -100,7 +100,8 @@ impl Values {
         run.insert(index, value);
         if run.len() > RUN_VALUES {
             let upper = run.split_off(RUN_VALUES / 2);
-            *run = run.drain(..).collect();
+            // An allocator may keep the whole block for a shrink.
+            *run = run.to_vec();
             self.runs.insert(topic_of(&upper[0].message).into(), upper);
         }
         self.len += 1;

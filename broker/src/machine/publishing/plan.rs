@@ -187,6 +187,11 @@ impl Core {
                         }
                         is_routed = true;
                         match route.target {
+                            // Its members were allowed its filter, which only this key is known to meet.
+                            Target::Queue(queue)
+                                if !more_keys.is_empty()
+                                    && key != shown_key
+                                    && self.queues[queue].is_share_group() => {}
                             Target::Queue(key) => {
                                 let queue = &mut self.queues[key];
                                 plan.add(key, queue, route.options, &envelope, source);

@@ -90,7 +90,7 @@ impl Core {
     }
 
     /// Auto-delete exchanges that were bound only to these go too, however long the chain.
-    pub(super) fn remove_exchanges(&mut self, mut keys: Vec<ExchangeKey>) {
+    pub fn remove_exchanges(&mut self, mut keys: Vec<ExchangeKey>) {
         while let Some(key) = keys.pop() {
             let Some(exchange) = self.exchanges.get(key) else { continue };
             for binding in [exchange.bindings(), exchange.sources.clone()].concat() {
