@@ -98,3 +98,26 @@ async fn a_user_sees_only_what_it_could_subscribe_to() {
     let removal = ada.call("DELETE", "retained/%2F?topic=plant/a", Value::Null).await;
     removal.expect_failure(403, "write access");
 }
+
+#[tokio::test]
+async fn a_topic_permission_becomes_topic_rules_and_opens_nothing() {
+    let broker = Broker::start();
+    let guest = Api::guest(&broker);
+    let ada = guest.add_user(&broker, "ada", "management").await;
+    let path = "topic-permissions/%2F/ada";
+    let keys = |write| json!({ "exchange": "amq.topic", "write": write, "read": ".*" });
+    guest.call("PUT", path, keys(".*")).await.expect_failure(400, "permission in the vhost first");
+    guest.put("permissions/%2F/ada", json!({ "configure": "", "write": ".*", "read": "" })).await;
+    guest.call("PUT", path, keys("^a[0-9]$")).await.expect_failure(400, "no MQTT filter");
+    let own = r"^plant\.{username}\.[^.]*$";
+    assert_eq!(guest.put(path, keys(own)).await, 201);
+
+    assert_has(&guest.get(path).await[0], json!({ "user": "ada", "write": own, "read": "^$" }));
+    assert_eq!(guest.get("topic-rules/%2F/ada").await["publish"], json!(["plant/{username}/+"]));
+    publish(&ada, "plant/ada/1", true).await;
+    assert_eq!(names(&ada, "").await, json!([]));
+    let elsewhere = json!({ "topic": "plant/eve/1", "payload": "" });
+    assert_eq!(ada.call("POST", "exchanges/%2F/amq.topic/publish", elsewhere).await.status, 403);
+    guest.delete(path).await;
+    assert_eq!(guest.get("topic-permissions").await, json!([]));
+}

@@ -4,9 +4,10 @@ use axum::handler::Handler;
 use axum::routing::{self, MethodRouter};
 
 use super::endpoints::rights::{Names, Topics};
+use super::endpoints::topic_permissions::Keys;
 use super::endpoints::{
     bindings, clients, exchanges, health, login, messages, moves, overview, policies, queues,
-    rights, sessions, topics, users, vhosts,
+    rights, sessions, topic_permissions, topics, users, vhosts,
 };
 use super::openapi;
 use crate::definitions::handlers as definitions;
@@ -224,10 +225,12 @@ pub(super) fn all() -> Vec<Route> {
             .body(r#"{"publish": ["plant/{username}/#"], "subscribe": ["plant/#"], "deny_publish": ["plant/+/set"],
                 "deny_subscribe": ["plant/keys/#"]}"#),
         delete("/api/topic-rules/{vhost}/{user}", rights::delete::<Topics>, "Remove topic rules").query(TAG),
-        get("/api/topic-permissions", rights::topic_permissions, "Always empty: see topic-rules"),
-        get("/api/users/{name}/topic-permissions", rights::topic_permissions, "Always empty"),
-        get("/api/vhosts/{name}/topic-permissions", rights::topic_permissions, "Always empty"),
-        get("/api/topic-permissions/{vhost}/{user}", rights::topic_permissions, "Always empty"),
-        put("/api/topic-permissions/{vhost}/{user}", rights::put_topic_permission, "Always refused"),
+        list("/api/topic-permissions", rights::list::<Keys>, "Topic rules, as regular expressions"),
+        list("/api/users/{name}/topic-permissions", rights::of_user::<Keys>, "A user's"),
+        list("/api/vhosts/{name}/topic-permissions", rights::in_vhost::<Keys>, "A vhost's"),
+        get("/api/topic-permissions/{vhost}/{user}", topic_permissions::get, "A user's in a vhost"),
+        put("/api/topic-permissions/{vhost}/{user}", topic_permissions::put, "Set topic rules by regular expressions")
+            .body(r#"{"exchange": "amq.topic", "write": "^plant\\.{username}\\..*", "read": ".*"}"#),
+        delete("/api/topic-permissions/{vhost}/{user}", rights::delete::<Keys>, "Remove topic rules"),
     ]
 }

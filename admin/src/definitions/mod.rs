@@ -10,7 +10,7 @@ pub(crate) mod handlers;
 mod mosquitto;
 mod plan;
 mod rights;
-mod topic_regex;
+pub(crate) mod topic_regex;
 mod topology;
 
 pub use files::{Files, read_text};

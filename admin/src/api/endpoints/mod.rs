@@ -12,6 +12,7 @@ pub(super) mod policies;
 pub(super) mod queues;
 pub(super) mod rights;
 pub(super) mod sessions;
+pub(super) mod topic_permissions;
 pub(super) mod topics;
 pub(super) mod users;
 pub(super) mod vhosts;

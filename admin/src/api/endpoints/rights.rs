@@ -12,12 +12,16 @@ use crate::api::json::{self, done, ok, stored};
 use crate::api::request::Listing;
 use crate::api::{Caller, Error, Reply};
 
-pub trait Part: Serialize + DeserializeOwned + Send {
+pub trait Part: Serialize + Sized + Send {
     const NAME: &str;
 
     fn of(grant: &Grant) -> Option<Self>;
-    /// `None` removes it.
-    fn change(part: Option<Self>, grantee: Grantee, vhost: String) -> Change;
+    fn removal(grantee: Grantee, vhost: String) -> Change;
+}
+
+/// A part that is put just as it is listed.
+pub trait Settable: Part + DeserializeOwned {
+    fn change(self, grantee: Grantee, vhost: String) -> Change;
 }
 
 #[derive(Deserialize, Serialize)]
@@ -35,9 +39,15 @@ impl Part for Names {
         Some(Self { configure, write, read })
     }
 
-    fn change(part: Option<Self>, grantee: Grantee, vhost: String) -> Change {
-        let permission =
-            part.map(|Self { configure, write, read }| Permission { configure, write, read });
+    fn removal(grantee: Grantee, vhost: String) -> Change {
+        Change::SetPermission { grantee, vhost, permission: None }
+    }
+}
+
+impl Settable for Names {
+    fn change(self, grantee: Grantee, vhost: String) -> Change {
+        let Self { configure, write, read } = self;
+        let permission = Some(Permission { configure, write, read });
         Change::SetPermission { grantee, vhost, permission }
     }
 }
@@ -65,24 +75,37 @@ impl Part for Topics {
         })
     }
 
-    fn change(part: Option<Self>, grantee: Grantee, vhost: String) -> Change {
-        let Self { publish, subscribe, deny_publish, deny_subscribe } = part.unwrap_or_default();
+    fn removal(grantee: Grantee, vhost: String) -> Change {
+        Self::default().change(grantee, vhost)
+    }
+}
+
+impl Settable for Topics {
+    fn change(self, grantee: Grantee, vhost: String) -> Change {
+        let Self { publish, subscribe, deny_publish, deny_subscribe } = self;
         let topics = TopicRules { publish, subscribe, deny_publish, deny_subscribe };
         Change::SetTopicRules { grantee, vhost, topics }
     }
 }
 
+fn describe<P: Part>(grant: Grant) -> Option<Json> {
+    let mut part = json!(P::of(&grant)?);
+    part["vhost"] = grant.vhost.into();
+    match grant.grantee {
+        Grantee::User(user) => part["user"] = user.into(),
+        Grantee::Tag(tag) => part["tag"] = tag.into(),
+    }
+    Some(part)
+}
+
 fn matching<P: Part>(caller: &Caller, wanted: impl Fn(&Grant) -> bool) -> Vec<Json> {
-    let describe = |grant: Grant| {
-        let mut part = json!(P::of(&grant)?);
-        part["vhost"] = grant.vhost.into();
-        match grant.grantee {
-            Grantee::User(user) => part["user"] = user.into(),
-            Grantee::Tag(tag) => part["tag"] = tag.into(),
-        }
-        Some(part)
-    };
-    caller.broker().grants().into_iter().filter(wanted).filter_map(describe).collect()
+    caller.broker().grants().into_iter().filter(wanted).filter_map(describe::<P>).collect()
+}
+
+/// In the path's virtual host.
+pub fn grant(caller: &Caller, grantee: &Grantee) -> Option<Grant> {
+    let mut all = caller.broker().grants().into_iter();
+    all.find(|grant| grant.grantee == *grantee && grant.vhost == caller.vhost())
 }
 
 pub async fn list<P: Part>(caller: Caller, Query(listing): Query<Listing>) -> Reply {
@@ -118,11 +141,14 @@ pub struct Whose {
 
 impl Whose {
     /// The grantee, and the part that it has now.
-    fn find<P: Part>(&self, caller: &Caller, name: &str) -> Result<(Grantee, Option<Json>), Error> {
+    pub fn find<P: Part>(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<(Grantee, Option<Json>), Error> {
         caller.require_administrator()?;
         let grantee = if self.tag { Grantee::Tag(name.into()) } else { Grantee::User(name.into()) };
-        let is_wanted = |grant: &Grant| grant.grantee == grantee && grant.vhost == caller.vhost();
-        let found = matching::<P>(caller, is_wanted).pop();
+        let found = grant(caller, &grantee).and_then(describe::<P>);
         Ok((grantee, found))
     }
 }
@@ -135,14 +161,14 @@ pub async fn get<P: Part>(
     ok(whose.find::<P>(&caller, &name)?.1.ok_or_else(|| Error::missing(P::NAME, &name))?)
 }
 
-pub async fn put<P: Part>(
+pub async fn put<P: Settable>(
     caller: Caller,
     Path((vhost, name)): Path<(String, String)>,
     Query(whose): Query<Whose>,
     body: Bytes,
 ) -> Reply {
     let (grantee, old) = whose.find::<P>(&caller, &name)?;
-    let change = P::change(Some(json::parse(&body)?), grantee, vhost);
+    let change = json::parse::<P>(&body)?.change(grantee, vhost);
     caller.broker().apply(vec![change]).await?;
     stored(old.is_none())
 }
@@ -154,17 +180,6 @@ pub async fn delete<P: Part>(
 ) -> Reply {
     let (grantee, old) = whose.find::<P>(&caller, &name)?;
     old.ok_or_else(|| Error::missing(P::NAME, &name))?;
-    caller.broker().apply(vec![P::change(None, grantee, vhost)]).await?;
+    caller.broker().apply(vec![P::removal(grantee, vhost)]).await?;
     done()
-}
-
-/// RabbitMQ's are regular expressions, of which nobody can tell whether they cover a subscription.
-pub async fn topic_permissions(caller: Caller) -> Reply {
-    caller.require_administrator()?;
-    ok(json!([]))
-}
-
-pub async fn put_topic_permission(caller: Caller) -> Reply {
-    caller.require_administrator()?;
-    Err(Error::bad_request("topics are restricted by MQTT filters here: use /api/topic-rules"))
 }

@@ -73,7 +73,6 @@ impl Listing {
             items.retain(|item| item.vhost().is_none_or(|vhost| caller.sees(vhost)));
             let total_count = items.len();
             self.filter(&mut items)?;
-            self.sort(&mut items);
             match self.page {
                 Some(page) => self.page(&items, page, page_size, total_count),
                 None => Ok(respond(StatusCode::OK, self.stream(items))),
@@ -99,25 +98,34 @@ impl Listing {
         Ok(())
     }
 
-    fn sort<T: Item>(&self, items: &mut [T]) {
-        let place = |item: &T| (item.vhost().map(String::from), item.name().into_owned());
-        match self.sort.as_deref() {
-            Some(field) => items.sort_by_cached_key(|item| (rank(item, field), place(item))),
-            None if T::IS_ORDERED => {}
-            None => items.sort_by_cached_key(place),
+    /// The indexes of the first `wanted` items.
+    fn order<T: Item>(&self, items: &[T], wanted: usize) -> Vec<usize> {
+        let key = |(index, item)| match self.sort.as_deref() {
+            None if T::IS_ORDERED => (Rank::Missing, None, Cow::default(), index),
+            field => {
+                let rank = field.map_or(Rank::Missing, |field| rank(item, field));
+                (rank, T::vhost(item), T::name(item), index)
+            }
+        };
+        let mut keys: Vec<_> = items.iter().enumerate().map(key).collect();
+        let compare =
+            |a: &_, b: &_| if self.sort_reverse { Ord::cmp(b, a) } else { Ord::cmp(a, b) };
+        if wanted < keys.len() {
+            keys.select_nth_unstable_by(wanted, compare);
+            keys.truncate(wanted);
         }
-        if self.sort_reverse {
-            items.reverse();
-        }
+        keys.sort_unstable_by(compare);
+        keys.into_iter().map(|(.., index)| index).collect()
     }
 
     fn page<T: Item>(&self, items: &[T], page: usize, size: usize, total_count: usize) -> Reply {
         let page_count = items.len().div_ceil(size);
-        let Some(shown) = items.chunks(size).nth(page - 1).or((page == 1).then_some(&[])) else {
+        if page > page_count.max(1) {
             return Err(Error::bad_request(format!("there are only {page_count} pages")));
-        };
+        }
+        let shown = &self.order(items, page * size)[(page - 1) * size..];
         ok(json!({
-            "items": shown.iter().map(|item| self.project(item)).collect::<Json>(),
+            "items": shown.iter().map(|&index| self.project(&items[index])).collect::<Json>(),
             "page": page,
             "page_size": size,
             "page_count": page_count,
@@ -128,12 +136,13 @@ impl Listing {
     }
 
     fn stream<T: Item>(self, items: Vec<T>) -> Body {
-        let mut items = items.into_iter().enumerate();
+        let mut order = self.order(&items, usize::MAX).into_iter().enumerate();
         let chunks = std::iter::from_fn(move || {
             let mut text = Vec::new();
-            for (index, item) in items.by_ref().take(CHUNK_ITEMS) {
-                text.extend((index > 0).then_some(b','));
-                serde_json::to_writer(&mut text, &self.project(&item)).expect("it is JSON already");
+            for (place, index) in order.by_ref().take(CHUNK_ITEMS) {
+                text.extend((place > 0).then_some(b','));
+                serde_json::to_writer(&mut text, &self.project(&items[index]))
+                    .expect("it is JSON already");
             }
             (!text.is_empty()).then_some(text)
         });
