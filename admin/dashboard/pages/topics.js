@@ -12,15 +12,14 @@ import { topicValue } from "../widgets/topic-value.js";
 
 /** @param {View} view */
 export async function topicsPage(view) {
-  const [vhosts, whenEmpty] = await Promise.all([
-    vhostChoice(view.param("vhost")),
-    howToConnect(
-      "topics",
-      "Waiting for a message",
-      "A topic appears as soon as a client of any protocol publishes to it.",
-    ),
-  ]);
+  const vhosts = await vhostChoice(view.param("vhost"));
   const vhost = vhosts.control.value;
+  const whenEmpty = await howToConnect(
+    "topics",
+    "Waiting for a message",
+    "A topic appears as soon as a client of any protocol publishes to it.",
+    vhost,
+  );
   vhosts.control.addEventListener("change", () => go("topics", { vhost: vhosts.control.value }));
 
   const chosen = view.params.get("topic");

@@ -59,15 +59,15 @@ const TOPIC_RULES = {
  */
 function rights(view, user, tags, kind) {
   /** @typedef {{vhost: string, tag?: string} & Record<string, Value>} Grant */
-  /** @type {Grant[]} */
-  let grants = [];
+  /** @returns {Promise<Grant[]>} */
+  const ownGrants = () => get(path`users/${user}/${kind.resource}`);
   const noun = kind.title.toLowerCase();
   /** @param {string} vhost */
   const address = (vhost) => path`${kind.resource}/${vhost}/${user}`;
 
   /** @param {string} chosen */
   async function edit(chosen) {
-    const vhosts = await vhostChoice(chosen);
+    const [vhosts, grants] = await Promise.all([vhostChoice(chosen), ownGrants()]);
     const controls = h("div", { class: "fields" });
     // What is saved replaces the grant, so the form always starts from it.
     const fill = () => {
@@ -139,13 +139,12 @@ function rights(view, user, tags, kind) {
     (element, grant) => update(element, describe(grant)),
   );
   const refresh = view.poll(async () => {
-    grants = await get(path`users/${user}/${kind.resource}`);
     const inherited = tags().map(async (tag) => {
       /** @type {Grant[]} */
       const similar = await get(kind.resource, { name: tag });
       return similar.filter((grant) => grant.tag === tag);
     });
-    const all = grants.concat(...(await Promise.all(inherited)));
+    const all = (await Promise.all([ownGrants(), ...inherited])).flat();
     show(all);
     update(note, all.length === 0 && empty(`No ${noun}`, kind.whenNone));
   });

@@ -2,6 +2,7 @@
 
 import { get, userName } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { DEFAULT_VHOST } from "./links.js";
 import { empty } from "./parts.js";
 
 /** @import { Overview } from "../lib/types.js" */
@@ -31,16 +32,18 @@ const quoted = (word) => (/^[\w.:@/-]+$/.test(word) ? word : `'${word.replaceAll
  * @param {string} title
  * @param {string} text
  */
-export async function howToConnect(lacking, title, text) {
+export async function howToConnect(lacking, title, text, vhost = DEFAULT_VHOST) {
   /** @type {Overview} */
   const { listeners } = await get("overview");
   const user = userName();
   const login = `${encodeURIComponent(user)}:${user === "guest" ? "guest" : "PASSWORD"}`;
+  const suffix = vhost === DEFAULT_VHOST ? "" : `/${encodeURIComponent(vhost)}`;
   const rows = Object.entries(EXAMPLES[lacking]).map(([name, words]) => {
     const listener = listeners.find(({ protocol }) => [name, `${name}s`].includes(protocol));
     if (!listener) return null;
-    const url = `${listener.protocol}://${login}@${location.hostname}:${listener.port}`;
-    const command = h("pre", {}, `troika ${words} -u ${quoted(url)}`);
+    const [subcommand, ...rest] = words.split(" ");
+    const url = `${listener.protocol}://${login}@${location.hostname}:${listener.port}${suffix}`;
+    const command = h("pre", {}, `troika ${subcommand} -u ${quoted(url)} ${rest.join(" ")}`);
     return [h("dt", {}, name.toUpperCase()), h("dd", {}, command)];
   });
   return empty(title, h("p", {}, text), h("dl", { class: "examples" }, rows));

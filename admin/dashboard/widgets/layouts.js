@@ -117,11 +117,10 @@ export const BINDINGS = {
     item.properties_key,
   ],
   columns: [
-    { title: "Exchange", sort: "source", cell: (item) => exchangeName(item.source) },
-    { title: "Key", sort: "routing_key", cell: (item) => h("code", {}, item.routing_key) },
+    { title: "Exchange", cell: (item) => exchangeName(item.source) },
+    { title: "Key", cell: (item) => h("code", {}, item.routing_key) },
     {
       title: "Destination",
-      sort: "destination",
       cell: ({ vhost, destination, destination_type: kind }) =>
         kind === "queue"
           ? queueLink({ vhost, name: destination, kind })

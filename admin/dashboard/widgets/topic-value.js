@@ -62,7 +62,10 @@ function plot() {
       const newest = readings.at(-1);
       if (!last || (newest && (time === null || time === newest.time))) return;
       const numbers = numbersIn(last.payload_encoding === "string" ? last.payload : "");
-      readings = [...readings, { time: time ?? Date.now(), numbers }].slice(-MAX_SAMPLES);
+      // A retained value has no time, and the browser's clock may be ahead of the broker's.
+      const now = time ?? Date.now();
+      const earlier = readings.filter((reading) => reading.time < now);
+      readings = [...earlier, { time: now, numbers }].slice(-MAX_SAMPLES);
       const known = new Set([...fields.options].map((option) => option.value));
       for (const name of numbers.keys()) {
         if (!known.has(name) && fields.length < MAX_FIELDS) fields.add(new Option(name, name));
