@@ -1,8 +1,6 @@
 //! What the queue of a session has that other queues do not.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use foldhash::HashSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Mark;
 use crate::keys::{ConnectionKey, ConsumerKey, Id, QueueKey, Time};
@@ -19,7 +17,7 @@ pub(crate) struct Session {
     pub connection: Option<ConnectionKey>,
     pub life: rows::Session,
     /// Packet ids of QoS 2 publishes that were routed and not yet released.
-    pub received: HashSet<u16>,
+    pub received: BTreeSet<u16>,
     pub memberships: BTreeMap<SubscriptionTarget, Membership>,
     /// The ids of its subscriptions by filter, built when a message matches several.
     pub subscription_ids: Option<Box<Trie<u32>>>,

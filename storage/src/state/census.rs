@@ -14,11 +14,29 @@ const SLOT_OVERHEAD_BYTES: u64 = 48;
 pub struct Census {
     /// Lets a row that comes and goes between two checkpoints leave no trace. A tree, since
     /// growing a hash set of a million rows would stall its slice.
-    pub rows: BTreeSet<Key>,
+    pub rows: KeySet,
     pub lanes: HashMap<LaneId, Tally>,
     pub entries: u64,
     pub live_bytes: u64,
     pub digest: u64,
+}
+
+/// Without the padding that nearly doubles a key.
+#[derive(Default)]
+pub struct KeySet(BTreeSet<(u8, [u8; 8])>);
+
+impl KeySet {
+    fn packed(key: &Key) -> (u8, [u8; 8]) {
+        (key.table, key.id.to_be_bytes())
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        self.0.contains(&Self::packed(key))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -40,9 +58,9 @@ impl Census {
         }
         if let Slot::Row(key) = slot {
             if new.is_some() {
-                self.rows.insert(key)
+                self.rows.0.insert(KeySet::packed(&key))
             } else {
-                self.rows.remove(&key)
+                self.rows.0.remove(&KeySet::packed(&key))
             };
         }
     }

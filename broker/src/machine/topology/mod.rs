@@ -40,6 +40,8 @@ pub(super) struct Vhost {
     pub default_exchange_steps: Steps,
     /// By bytes, as the default exchange looks them up.
     pub public_queues: HashMap<Box<[u8]>, QueueKey>,
+    /// By client id. There may be millions, so they have the smaller key.
+    sessions: HashMap<Box<str>, QueueKey>,
     private_queues: HashMap<QueueName, QueueKey>,
     pub retained: Retained,
     /// By client id.
@@ -51,12 +53,17 @@ pub(super) struct Vhost {
 
 impl Vhost {
     pub fn queues(&self) -> impl Iterator<Item = QueueKey> {
-        self.public_queues.values().chain(self.private_queues.values()).copied()
+        self.public_queues
+            .values()
+            .chain(self.sessions.values())
+            .chain(self.private_queues.values())
+            .copied()
     }
 
     pub fn queue(&self, name: &QueueName) -> Option<QueueKey> {
         match name {
             QueueName::Public(name) => self.public_queues.get(name.as_bytes()).copied(),
+            QueueName::Session(id) => self.sessions.get(id.as_str()).copied(),
             name => self.private_queues.get(name).copied(),
         }
     }
@@ -64,6 +71,7 @@ impl Vhost {
     fn insert_queue(&mut self, name: &QueueName, key: QueueKey) {
         match name {
             QueueName::Public(name) => self.public_queues.insert(name.as_bytes().into(), key),
+            QueueName::Session(id) => self.sessions.insert(id.as_str().into(), key),
             name => self.private_queues.insert(name.clone(), key),
         };
     }
@@ -71,6 +79,7 @@ impl Vhost {
     fn remove_queue(&mut self, name: &QueueName) {
         match name {
             QueueName::Public(name) => self.public_queues.remove(name.as_bytes()),
+            QueueName::Session(id) => self.sessions.remove(id.as_str()),
             name => self.private_queues.remove(name),
         };
     }
@@ -89,6 +98,7 @@ impl Core {
             topic_exchange: ExchangeKey::default(),
             default_exchange_steps: Steps::default(),
             public_queues: HashMap::default(),
+            sessions: HashMap::default(),
             private_queues: HashMap::default(),
             retained: Retained::new(lane_id(id, 0)),
             wills: HashMap::default(),
