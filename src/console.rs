@@ -16,6 +16,14 @@ pub fn say(line: impl Display) -> Result<()> {
     writeln!(io::stdout(), "{}", text.trim_end()).context("cannot write to standard output")
 }
 
+/// For a list, of which a reader such as `head` may want only the start.
+pub fn list(lines: impl Display) -> Result<()> {
+    let is_closed = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
+    say(lines).or_else(|error| {
+        if error.downcast_ref().is_some_and(is_closed) { Ok(()) } else { Err(error) }
+    })
+}
+
 /// A line on standard error. With nowhere to write it, the exit status still tells of a failure.
 pub fn note(line: impl Display) {
     let lines: Vec<_> = line.to_string().lines().map(printable).collect();

@@ -4,13 +4,13 @@ use anyhow::Result;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use crate::console::{printable, say};
+use crate::console::{list, printable};
 
 /// A heading, and the JSON pointer to its value in each row.
 pub type Column = (&'static str, &'static str);
 
 pub fn print(rows: &[Value], columns: &[Column], as_json: bool) -> Result<()> {
-    say(if as_json { serde_json::to_string(rows)? } else { render(rows, columns) })
+    list(if as_json { serde_json::to_string(rows)? } else { render(rows, columns) })
 }
 
 /// Numbers stand to the right.

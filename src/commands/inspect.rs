@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use troika_clients::remote::{Http, encode};
 
 use super::remote::Api;
-use crate::console::say;
+use crate::console::{self, say};
 use crate::table::{self, Column, cell};
 
 const QUEUE_COLUMNS: &[Column] = &[
@@ -127,7 +127,7 @@ pub fn queues(args: &QueuesArgs) -> Result<()> {
         if args.all { ("kind=all", &[("KIND", "/kind")]) } else { ("", &[]) };
     let rows = args.list.fetch(|vhost| format!("/api/queues{vhost}?{query}"))?;
     if args.names {
-        return rows.iter().try_for_each(|row| say(cell(&row["name"])));
+        return rows.iter().try_for_each(|row| console::list(cell(&row["name"])));
     }
     table::print(&rows, &[kind, QUEUE_COLUMNS].concat(), args.list.json)
 }

@@ -41,6 +41,7 @@ pub(super) struct Plan<'a> {
     pub users: BTreeMap<String, User>,
     /// Those that there will be after it.
     pub vhosts: BTreeSet<String>,
+    pub declared_policies: HashSet<String>,
     declared_users: HashSet<&'a str>,
     changes: Vec<Change>,
     objects: Vec<(String, Object)>,
@@ -49,10 +50,12 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(broker: &'a Broker) -> Self {
+        let declared = broker.policies().into_iter().filter(|view| !view.is_stored);
         Self {
             broker,
             users: broker.users().into_iter().map(|user| (user.name.clone(), user)).collect(),
             vhosts: broker.vhosts().into_iter().map(|vhost| vhost.name).collect(),
+            declared_policies: declared.map(|view| view.name).collect(),
             declared_users: broker.settings().users.iter().map(|user| &*user.name).collect(),
             changes: Vec::new(),
             objects: Vec::new(),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use troika_broker::{
-    BindingDefinition, Destination, ExchangeDefinition, Object, PolicyView, QueueDefinition,
-    QueueName, QueueSettings,
+    BindingDefinition, Destination, ExchangeDefinition, Object, QueueDefinition, QueueName,
+    QueueSettings,
 };
 use troika_config::{DEFINITION_KEYS, PolicyTarget};
 
@@ -52,8 +52,7 @@ pub(super) fn add(plan: &mut Plan, document: &Document, home: &str, is_only_home
 fn add_policy(plan: &mut Plan, vhost: &str, policy: &Policy, document: &Document) {
     let Policy { name, pattern, priority, .. } = policy;
     let what = format!("policy {name:?} in vhost {vhost:?}");
-    let is_declared = |view: &PolicyView| !view.is_stored && view.name == *name;
-    if plan.broker.policies().iter().any(is_declared) {
+    if plan.declared_policies.contains(name) {
         return plan.skip(what, "the settings declare one of that name");
     }
     let apply_to = match policy.apply_to.as_deref().unwrap_or("all") {

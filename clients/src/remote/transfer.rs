@@ -1,7 +1,7 @@
 //! From one broker to another.
 //!
 //! A message is acknowledged to its source only after the destination has confirmed it. So a
-//! failure loses none, and doubles at most one batch.
+//! failure loses none, and doubles at most two batches.
 
 use std::time::{Duration, Instant};
 
