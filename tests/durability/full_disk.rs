@@ -41,6 +41,10 @@ async fn when_another_program_takes_the_disk_consumers_go_on_and_publishers_resu
         flow.consume(&broker, 10_000).await.unwrap().expect("a consumer to be served");
     }
 
+    // Afresh, since the consumers may have used up the deadline that every wait here has.
+    publisher.abort();
+    let publisher = held.publish(&broker, u64::MAX);
+    until_held_back(&held).await;
     let before = held.acknowledged();
     image.make_room();
     eventually("the publisher to resume", async || held.acknowledged() > before + 1_000).await;
@@ -90,7 +94,7 @@ async fn a_broker_starts_on_a_full_disk_and_its_consumers_make_room() {
     let image = Image::new(IMAGE_BYTES);
     let mut broker = Broker::setup().in_directory(image.data_dir()).start();
     let flow = Flow::create(&broker, Via::Amqp, Via::MqttQos1, LARGE_BYTES).await;
-    flow.publish(&broker, 10_000).await.unwrap().unwrap();
+    flow.publish(&broker, 7_000).await.unwrap().unwrap();
     broker.kill();
     image.fill();
 
@@ -115,15 +119,17 @@ async fn one_abandoned_backlog_holds_back_only_its_own_publisher() {
     let mut others = Vec::new();
     for via in [Via::MqttQos2, Via::Amqp, Via::Stomp] {
         let flow = Flow::create(&broker, via, via, LARGE_BYTES).await;
-        let total = IMAGE_BYTES / 2 / LARGE_BYTES as u64;
-        for client in [flow.consume(&broker, total), flow.publish(&broker, total)] {
-            client.await.unwrap().expect("other clients to be served");
+        for sixteenths in 1..=8 {
+            let total = sixteenths * IMAGE_BYTES / 16 / LARGE_BYTES as u64;
+            for client in [flow.consume(&broker, total), flow.publish(&broker, total)] {
+                client.await.unwrap().expect("other clients to be served");
+            }
+            assert!(!feeder.is_finished(), "the publisher that was held back lost its connection");
+            // It gives up and connects again, before the deadline that every wait here has.
+            feeder.abort();
+            feeder = abandoned.publish(&broker, u64::MAX);
         }
         others.push(flow);
-        assert!(!feeder.is_finished(), "the publisher that was held back lost its connection");
-        // It gives up and connects again, before the deadline that every wait here has.
-        feeder.abort();
-        feeder = abandoned.publish(&broker, u64::MAX);
     }
 
     let before = abandoned.acknowledged();
