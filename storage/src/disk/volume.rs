@@ -14,6 +14,7 @@ use crate::{Error, Options, Result};
 /// A checkpoint frees two segments or so at a time.
 const SPARES_LIMIT: usize = 3;
 
+const REMOVAL_STEPS: u64 = 16;
 const COPY_STEP_BYTES: u64 = 1 << 20;
 
 pub struct Volume {
@@ -75,6 +76,18 @@ impl Volume {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
             other => other.map_err(|cause| Error::fatal("remove", self.path(name), cause)),
         }
+    }
+
+    /// Cuts the end off a file that nothing needs, and says whether it is gone. Freeing a whole
+    /// segment at once keeps the kernel busy, and syncs waiting, for over 10 ms.
+    pub fn remove_part(&self, name: Name) -> Result<bool> {
+        if !matches!(name, Name::State { .. }) {
+            let (file, step) = (self.open(name)?, self.options.segment_bytes / REMOVAL_STEPS);
+            if let Some(size @ 1..) = file.size()?.checked_sub(step) {
+                return file.truncate(size).map(|()| false);
+            }
+        }
+        self.remove(name).map(|()| true)
     }
 
     pub fn sync(&self) -> Result<()> {

@@ -155,13 +155,14 @@ impl Segments {
         !self.retired.is_empty()
     }
 
-    /// Removes one retired file or keeps it as a spare, and returns whether there was one.
+    /// Removes part of one retired file or keeps it as a spare, and returns whether there was one.
     pub fn remove_retired(&mut self) -> Result<bool> {
         let is_free = |(name, _): &(Pin, bool)| Arc::strong_count(name) == 1;
         let Some(index) = self.retired.iter().rposition(is_free) else { return Ok(false) };
         let (name, is_reusable) = self.retired.remove(index);
-        if !is_reusable || self.volume.is_tight()? || !self.volume.offer_spare(*name) {
-            self.volume.remove(*name)?;
+        let is_spare = is_reusable && !self.volume.is_tight()? && self.volume.offer_spare(*name);
+        if !is_spare && !self.volume.remove_part(*name)? {
+            self.retired.push((name, false));
         }
         Ok(true)
     }
