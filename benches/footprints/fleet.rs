@@ -91,8 +91,10 @@ pub fn wear(trial: &Trial) -> Result<()> {
 /// filters, so that no cache of routes can stand in for matching.
 pub fn matching(trial: &Trial) -> Result<()> {
     let count = trial.scaled(1_000_000);
-    let command_line = format!("mqtt-q0 --name match --topics {count} --duration 3");
-    let without = trial.bench(&command_line)?;
+    // With as many topics as subscriptions, each lookup also misses the processor's caches.
+    let run = |topics| trial.bench(&format!("mqtt-q0 --name match --topics {topics} --duration 3"));
+    let topic_counts = [1_000, count];
+    let without = topic_counts.map(run);
     let digits = (count - 1).to_string().len();
     for batch in batches(count) {
         let mut client = trial.mqtt(&format!("device-{}", batch.start), Session::Persistent)?;
@@ -104,10 +106,12 @@ pub fn matching(trial: &Trial) -> Result<()> {
         }))?;
         client.disconnect()?;
     }
-    let with = trial.bench(&command_line)?;
-    trial.rate_row("Rate with no other subscription", &without);
-    trial.rate_row(&format!("Rate with {count}"), &with);
-    trial.row("Ratio", &format!("{:.2}", with.per_second / without.per_second), "about 1");
+    for (topics, without) in topic_counts.into_iter().zip(without) {
+        let (without, with) = (without?, run(topics)?);
+        trial.rate_row(&format!("Rate over {topics} topics, with no other subscription"), &without);
+        trial.rate_row(&format!("Rate with {count}"), &with);
+        trial.row("Ratio", &format!("{:.2}", with.per_second / without.per_second), "about 1");
+    }
     trial.megabytes_row("Memory with them", trial.server.resident_bytes()?, "");
     Ok(())
 }
