@@ -92,6 +92,32 @@ fn a_topic_permission_never_opens_more_than_it_did() {
 }
 
 #[test]
+fn an_imported_permission_publishes_to_a_queue_only_through_amq_default() {
+    let (first, mut second) = (Broker::start(), Broker::start());
+    let users =
+        ["binder", "sender", "native"].map(|name| json!({ "name": name, "password": "pw" }));
+    let permissions =
+        [permission("binder", "^jobs$", ""), permission("sender", "^amq.default$", "")];
+    define(
+        &first,
+        json!({ "users": users, "permissions": permissions, "queues": [{ "name": "jobs" }] }),
+    );
+    for user in ["binder", "native"] {
+        run(&first, &format!("users permit {user} --write ^jobs"));
+    }
+    define(&second, json(&first, "export"));
+    second.restart();
+
+    for broker in [&first, &second] {
+        let publish = |user| format!("pub -u mqtt://{user}:pw@{} $queue/jobs x", broker.mqtt());
+        run(broker, &publish("sender"));
+        run(broker, &publish("native"));
+        refused(broker, &publish("binder"), "NotAuthorized");
+        refused(broker, &format!("pub {} jobs x", amqp_as(broker, "binder:pw", "")), "403");
+    }
+}
+
+#[test]
 fn older_exports_are_read_and_a_mirroring_policy_still_shields_its_queues() {
     let broker = Broker::start();
     let policy = |name, priority, definition| json!({ "name": name, "pattern": "", "priority": priority, "definition": definition });

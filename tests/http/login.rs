@@ -1,7 +1,7 @@
 //! Who gets in, and what each of them may see and do.
 
 use serde_json::{Value, json};
-use troika_test_support::{Broker, amqp};
+use troika_test_support::{Broker, amqp, jwt};
 
 use crate::client::{Api, assert_has, column, fill_path, operations};
 
@@ -63,6 +63,28 @@ async fn a_token_ends_at_logout_or_with_its_password() {
     guest.put("users/ada", json!({ "password": "another" })).await;
     assert_eq!(second.try_get("whoami").await.status, 401);
     assert_eq!(guest.get("users/ada").await["tags"], json!(["monitoring"]));
+}
+
+#[tokio::test]
+async fn too_many_tokens_end_only_their_own_users_oldest() {
+    const SECRET: &str = "a secret of thirty-two bytes or more";
+    let settings = format!("[jwt]\nissuer = 'us'\naudience = 'troika'\nsecret = '{SECRET}'");
+    let broker = Broker::setup().settings(&settings).start();
+    let browser = async |name: &str, sub: &str| {
+        let claims = json!({
+            "iss": "us", "aud": "troika", "sub": sub, "exp": u32::MAX, "troika_tags": ["management"],
+        });
+        let api = Api::user(&broker, name, &jwt::sign(&claims.to_string(), SECRET));
+        let token = api.post("login", Value::Null).await["token"].take();
+        let bearer = format!("Bearer {}", token.as_str().unwrap());
+        Api::anonymous(broker.http()).with("Authorization", &bearer)
+    };
+    let (ada, eve) = (browser("ada", "ada").await, browser("first", "eve").await);
+    for _ in 0..32 {
+        browser("ada", "eve").await;
+    }
+    assert_eq!(ada.get("whoami").await["name"], "ada");
+    eve.try_get("whoami").await.expect_failure(401, "log in again");
 }
 
 #[tokio::test]

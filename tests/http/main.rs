@@ -2,12 +2,14 @@
 
 mod client;
 mod clients;
+mod limits;
 mod login;
 mod messages;
 mod monitoring;
 mod moves;
 mod mutations;
 mod policies;
+mod revoking;
 #[path = "../system/sync_gate.rs"]
 #[allow(dead_code, reason = "the tests of the whole system use the rest")]
 mod sync_gate;

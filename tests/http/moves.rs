@@ -76,3 +76,44 @@ async fn a_crash_during_a_move_leaves_each_message_in_one_queue() {
     let numbers: Vec<_> = (0..COUNT).map(|number| number.to_string()).collect();
     assert!(stomp::drain(&broker, "/queue/to").await == numbers);
 }
+
+#[tokio::test]
+async fn a_forged_death_is_not_retried() {
+    let broker = Broker::start();
+    let api = Api::guest(&broker);
+    for queue in ["dead", "other", "plain", "fixed", "free", "elsewhere"] {
+        api.declare(queue, json!({})).await;
+    }
+    for (queue, key) in [("fixed", Some("k")), ("free", None), ("elsewhere", Some("other"))] {
+        let mut definition = json!({ "dead-letter-exchange": "amq.direct" });
+        key.inspect(|&key| definition["dead-letter-routing-key"] = key.into());
+        let policy = json!({ "pattern": queue, "definition": definition });
+        api.put(&format!("policies/%2F/{queue}"), policy).await;
+    }
+    for (queue, key) in [("dead", "k"), ("dead", "free"), ("other", "other")] {
+        let path = format!("bindings/%2F/e/amq.direct/q/{queue}");
+        api.post(&path, json!({ "routing_key": key })).await;
+    }
+    for (exchange, key, origin) in [
+        ("amq.direct", "k", "plain"),
+        ("amq.default", "dead", "fixed"),
+        ("amq.default", "dead", "free"),
+        ("amq.direct", "free", "fixed"),
+        ("amq.direct", "other", "elsewhere"),
+    ] {
+        let properties = json!({ "headers": { "x-death": [{ "queue": origin }], "BCC": ["k"] } });
+        let forged = json!({ "routing_key": key, "payload": "forged", "properties": properties });
+        api.post(&format!("exchanges/%2F/{exchange}/publish"), forged).await;
+    }
+    for queue in ["fixed", "free"] {
+        api.send(queue, queue).await;
+        let path = format!("queues/%2F/{queue}/get");
+        api.post(&path, json!({ "ackmode": "reject_requeue_false" })).await;
+    }
+
+    let retried = api.post("queues/%2F/dead/retry", Value::Null).await;
+    assert_eq!(retried, json!({ "moved": 2, "skipped": 5 }));
+    for queue in ["fixed", "free"] {
+        assert_eq!(api.peek(queue).await, json!([queue]));
+    }
+}

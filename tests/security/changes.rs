@@ -99,7 +99,7 @@ fn topics(grantee: Grantee, vhost: &str, filters: &[&str]) -> Change {
 
 fn names(pattern: &str) -> Change {
     let [configure, write, read] = [pattern; 3].map(String::from);
-    let permission = Some(Permission { configure, write, read });
+    let permission = Some(Permission { configure, write, read, ..Default::default() });
     Change::SetPermission { grantee: ada(), vhost: "/".into(), permission }
 }
 

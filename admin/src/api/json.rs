@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
 use troika_broker::{Meter, Step, Table, Value};
 
-use super::{Error, Reply};
+use super::{Error, Reply, weight};
 
 pub(crate) type Object = Map<String, Json>;
 
@@ -33,8 +33,13 @@ pub(crate) fn stored(is_new: bool) -> Reply {
 /// No body is an empty object.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
-    let mut reader =
-        serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { body });
+    let body = if body.is_empty() { b"{}" } else { body };
+    read::<weight::Body>(body)?;
+    read(body)
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    let mut reader = serde_json::Deserializer::from_slice(body);
     let explain = |cause: &dyn std::fmt::Display| Error::bad_request(format!("the body: {cause}"));
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|cause| explain(&cause))?;
     reader.end().map_err(|cause| explain(&cause))?;

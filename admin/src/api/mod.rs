@@ -11,6 +11,7 @@ mod message;
 mod openapi;
 mod request;
 mod routes;
+mod weight;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub(crate) use request::Caller;
 use troika_broker::Broker;
 use troika_config::ListenerName;
 
-use self::request::Tokens;
+use self::request::{Tokens, Turns};
 use crate::metrics;
 
 /// Definitions fit in this, however small `limits.message_bytes` is.
@@ -35,11 +36,12 @@ pub struct Api {
     broker: Broker,
     listeners: Arc<[(ListenerName, SocketAddr)]>,
     tokens: Arc<Tokens>,
+    turns: Arc<Turns>,
 }
 
 impl Api {
     pub fn new(broker: Broker, listeners: Vec<(ListenerName, SocketAddr)>) -> Self {
-        Self { broker, listeners: listeners.into(), tokens: Arc::default() }
+        Self { broker, listeners: listeners.into(), tokens: Arc::default(), turns: Arc::default() }
     }
 
     pub(crate) fn routes(&self) -> Router {
@@ -62,7 +64,10 @@ impl Api {
 
     /// For a listener that asks for no login.
     pub(crate) fn metrics_routes(&self) -> Router {
-        let scrape = async |Extension(api): Extension<Api>| metrics::scrape(&api.broker);
+        let scrape = async |Extension(api): Extension<Api>| {
+            let _turn = api.turns.take().await;
+            metrics::scrape(&api.broker)
+        };
         probes().route("/metrics", get(scrape)).layer(Extension(self.clone()))
     }
 }

@@ -1,6 +1,7 @@
 //! The shape of `definitions.json`, with what Troika adds to it.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
@@ -104,6 +105,9 @@ pub struct Permission {
     pub configure: String,
     pub write: String,
     pub read: String,
+    /// Every permission in one of RabbitMQ's files does.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub needs_amq_default: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -132,6 +136,8 @@ pub struct TopicRules {
     pub subscribe: Vec<String>,
     pub deny_publish: Vec<String>,
     pub deny_subscribe: Vec<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub needs_permission: bool,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -51,17 +51,40 @@ fn add_grant(document: &mut Document, Grant { grantee, vhost, permission, topics
         Grantee::User(user) => super::document::Grantee::User { user },
         Grantee::Tag(tag) => super::document::Grantee::Tag { tag },
     };
-    if let Some(troika_broker::Permission { configure, write, read }) = permission {
+    if let Some(troika_broker::Permission { configure, write, read, needs_amq_default }) =
+        permission
+    {
         let list = match grantee {
             Grantee::User(_) => &mut document.permissions,
             Grantee::Tag(_) => &mut document.tag_permissions,
         };
-        list.push(Permission { grantee: written(), vhost: vhost.clone(), configure, write, read });
+        list.push(Permission {
+            grantee: written(),
+            vhost: vhost.clone(),
+            configure,
+            write,
+            read,
+            needs_amq_default,
+        });
     }
     if !topics.is_empty() {
-        let troika_broker::TopicRules { publish, subscribe, deny_publish, deny_subscribe } = topics;
+        let troika_broker::TopicRules {
+            publish,
+            subscribe,
+            deny_publish,
+            deny_subscribe,
+            needs_permission,
+        } = topics;
         let grantee = written();
-        let rules = TopicRules { grantee, vhost, publish, subscribe, deny_publish, deny_subscribe };
+        let rules = TopicRules {
+            grantee,
+            vhost,
+            publish,
+            subscribe,
+            deny_publish,
+            deny_subscribe,
+            needs_permission,
+        };
         document.topic_rules.push(rules);
     }
 }

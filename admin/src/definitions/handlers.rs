@@ -18,6 +18,7 @@ struct MosquittoFiles {
 
 pub(crate) async fn export(caller: Caller) -> Reply {
     caller.require_administrator()?;
+    let _turn = caller.turn().await;
     answer(&super::export::export(caller.broker(), caller.scope()))
 }
 

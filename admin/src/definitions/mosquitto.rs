@@ -102,7 +102,7 @@ fn add_rule(
         (_, "") => ("readwrite".into(), text),
         parts => parts,
     };
-    let TopicRules { publish, subscribe, deny_publish, deny_subscribe } = rules;
+    let TopicRules { publish, subscribe, deny_publish, deny_subscribe, .. } = rules;
     let lists = match access.as_str() {
         "read" => vec![subscribe],
         "write" => vec![publish],
@@ -189,6 +189,7 @@ fn add_rules(plan: &mut Plan, name: String, vhost: &str, acl: &Acl) {
         subscribe: join(|rules| &rules.subscribe),
         deny_publish: join(|rules| &rules.deny_publish),
         deny_subscribe: join(|rules| &rules.deny_subscribe),
+        needs_permission: false,
     };
     // As in Mosquitto, it may connect and do nothing.
     if topics.is_empty() {

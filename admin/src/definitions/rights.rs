@@ -44,7 +44,8 @@ pub(super) fn add(plan: &mut Plan, document: &Document) {
     for entry in permissions {
         let key = (grantee_of(&entry.grantee), entry.vhost.clone());
         if is_taken(&key.0) {
-            add_permission(plan, entry, restrictions.get(&key).map_or(&[], Vec::as_slice));
+            let topics = restrictions.get(&key).map_or(&[][..], Vec::as_slice);
+            add_permission(plan, entry, topics, is_foreign);
             permitted.insert(key);
         }
     }
@@ -58,6 +59,7 @@ pub(super) fn add(plan: &mut Plan, document: &Document) {
             subscribe: entry.subscribe.clone(),
             deny_publish: entry.deny_publish.clone(),
             deny_subscribe: entry.deny_subscribe.clone(),
+            needs_permission: entry.needs_permission,
         };
         if is_taken(&grantee) {
             plan.change(Change::SetTopicRules { grantee, vhost, topics });
@@ -121,7 +123,12 @@ fn add_user(plan: &mut Plan, user: &User, is_foreign: bool) {
     plan.count("users");
 }
 
-fn add_permission(plan: &mut Plan, entry: &document::Permission, topics: &[&TopicPermission]) {
+fn add_permission(
+    plan: &mut Plan,
+    entry: &document::Permission,
+    topics: &[&TopicPermission],
+    is_foreign: bool,
+) {
     let key = (grantee_of(&entry.grantee), entry.vhost.clone());
     let mut narrow = |verb: &str, pattern: &String, restriction: fn(&TopicPermission) -> &str| {
         let elsewhere = topics.iter().find(|topics| {
@@ -145,6 +152,7 @@ fn add_permission(plan: &mut Plan, entry: &document::Permission, topics: &[&Topi
         configure: narrow("configure", &entry.configure, |_| ".*"),
         write: narrow("write", &entry.write, |topics| &topics.write),
         read: narrow("read", &entry.read, |topics| &topics.read),
+        needs_amq_default: is_foreign || entry.needs_amq_default,
     };
     if let Some(topics) = topics.iter().rfind(|topics| topics.exchange == TOPIC_EXCHANGE) {
         add_topic_rules(plan, &key, &permission, topics);
@@ -174,7 +182,8 @@ fn add_topic_rules(
     };
     let (publish, deny_publish) = translate(Verb::Write, &permission.write, &entry.write);
     let (subscribe, deny_subscribe) = translate(Verb::Read, &permission.read, &entry.read);
-    let topics = TopicRules { publish, subscribe, deny_publish, deny_subscribe };
+    let topics =
+        TopicRules { publish, subscribe, deny_publish, deny_subscribe, needs_permission: true };
     plan.change(Change::SetTopicRules { grantee: key.0.clone(), vhost: key.1.clone(), topics });
     plan.count("topic_rules");
 }

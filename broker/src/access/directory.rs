@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use troika_config::Limits;
 
-use super::{Holder, Names, Rights};
+use super::{Holder, Names, Rights, Verb};
 use crate::keys::Id;
 use crate::store::{Store, rows};
-use crate::{ADMINISTRATOR, Grant, Grantee, Identity, TopicRules, User, UserLimits};
+use crate::{
+    ADMINISTRATOR, Grant, Grantee, Identity, Permission, TOPIC_EXCHANGE, TopicRules, User,
+    UserLimits,
+};
 
 /// The tag of a client whose certificate names no stored user.
 const CERTIFICATE: &str = "certificate";
@@ -28,6 +31,19 @@ struct StoredGrant {
 
 fn compile(grant: &Grant) -> Result<Option<Arc<Names>>, String> {
     Ok(grant.permission.as_ref().map(Names::new).transpose()?.map(Arc::new))
+}
+
+fn close_uncovered_topics(grant: &mut Grant) {
+    let names = compile(grant).expect("every change is checked first");
+    let TopicRules { publish, subscribe, deny_publish, deny_subscribe, .. } = &mut grant.topics;
+    for (verb, allowed, denied) in
+        [(Verb::Write, publish, deny_publish), (Verb::Read, subscribe, deny_subscribe)]
+    {
+        if !names.as_ref().is_some_and(|names| names.contains(verb, TOPIC_EXCHANGE)) {
+            // With no rule at all, the next permission would open every topic.
+            (*allowed, *denied) = (Vec::new(), vec!["#".into()]);
+        }
+    }
 }
 
 impl Directory {
@@ -115,6 +131,20 @@ impl Directory {
         }
         store.put(id, &grant);
         self.recover_grant(id, grant).expect("every change is checked first");
+    }
+
+    pub fn set_permission(
+        &mut self,
+        key: (Grantee, String),
+        permission: Option<Permission>,
+        store: &mut Store,
+    ) {
+        self.edit_grant(key, store, |grant| {
+            grant.permission = permission;
+            if grant.topics.needs_permission {
+                close_uncovered_topics(grant);
+            }
+        });
     }
 
     pub fn knows_certified(&self, name: &str) -> bool {

@@ -26,12 +26,17 @@ enum Matcher {
 }
 
 /// A permission, compiled.
-pub(crate) struct Names([Matcher; 3]);
+pub(crate) struct Names {
+    matchers: [Matcher; 3],
+    pub needs_amq_default: bool,
+}
 
 impl Names {
-    pub const ALL: Self = Self([const { Matcher::Everything }; 3]);
+    pub const ALL: Self =
+        Self { matchers: [const { Matcher::Everything }; 3], needs_amq_default: false };
 
-    pub fn new(Permission { configure, write, read }: &Permission) -> Result<Self, String> {
+    pub fn new(permission: &Permission) -> Result<Self, String> {
+        let &Permission { ref configure, ref write, ref read, needs_amq_default } = permission;
         let compile = |pattern: &str| match pattern {
             "" => Ok(Matcher::Nothing),
             ".*" | "^.*" | "^.*$" => Ok(Matcher::Everything),
@@ -39,11 +44,12 @@ impl Names {
                 .map(Matcher::Regex)
                 .map_err(|cause| format!("{pattern:?} is no regular expression: {cause}")),
         };
-        Ok(Self([compile(configure)?, compile(write)?, compile(read)?]))
+        let matchers = [compile(configure)?, compile(write)?, compile(read)?];
+        Ok(Self { matchers, needs_amq_default })
     }
 
     pub fn contains(&self, verb: Verb, name: &str) -> bool {
-        match &self.0[verb as usize] {
+        match &self.matchers[verb as usize] {
             Matcher::Nothing => false,
             Matcher::Everything => true,
             Matcher::Regex(regex) => regex.is_match(name),
@@ -51,6 +57,6 @@ impl Names {
     }
 
     pub fn contains_all(&self, verb: Verb) -> bool {
-        matches!(self.0[verb as usize], Matcher::Everything)
+        matches!(self.matchers[verb as usize], Matcher::Everything)
     }
 }

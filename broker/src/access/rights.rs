@@ -78,6 +78,13 @@ impl Rights {
         self.names.iter().any(|names| names.contains(verb, name))
     }
 
+    /// Whether it may write the queue's name, but by no permission that lets it publish there.
+    pub fn only_binds(&self, queue: &str) -> bool {
+        let mut writers =
+            self.names.iter().filter(|names| names.contains(Verb::Write, queue)).peekable();
+        writers.peek().is_some() && writers.all(|names| names.needs_amq_default)
+    }
+
     /// `topic` is spelled with dots.
     pub fn allows(&self, direction: Direction, topic: &[u8]) -> bool {
         self.topics.allows(direction, topic)

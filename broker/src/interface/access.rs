@@ -92,6 +92,8 @@ pub struct Permission {
     #[n(0)] pub configure: String,
     #[n(1)] pub write: String,
     #[n(2)] pub read: String,
+    /// As in RabbitMQ, `write` on a queue's name is for binding it, and not for publishing to it.
+    #[n(3)] #[cbor(default)] pub needs_amq_default: bool,
 }
 
 /// MQTT filters, which may hold `{username}` and `{client_id}`. A denial beats an allowance.
@@ -102,11 +104,15 @@ pub struct TopicRules {
     #[n(1)] pub subscribe: Vec<String>,
     #[n(2)] pub deny_publish: Vec<String>,
     #[n(3)] pub deny_subscribe: Vec<String>,
+    /// They stand for RabbitMQ's topic permission, so a direction closes when the grant's
+    /// permission stops covering `amq.topic` in it.
+    #[n(4)] #[cbor(default)] pub needs_permission: bool,
 }
 
 impl TopicRules {
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        let lists = [&self.publish, &self.subscribe, &self.deny_publish, &self.deny_subscribe];
+        lists.iter().all(|list| list.is_empty())
     }
 }
 
@@ -129,8 +135,19 @@ impl Grant {
         Self {
             grantee,
             vhost: vhost.unwrap_or_else(|| default_vhost.into()),
-            permission: has_permission.then_some(Permission { configure, write, read }),
-            topics: TopicRules { publish, subscribe, deny_publish, deny_subscribe },
+            permission: has_permission.then_some(Permission {
+                configure,
+                write,
+                read,
+                needs_amq_default: false,
+            }),
+            topics: TopicRules {
+                publish,
+                subscribe,
+                deny_publish,
+                deny_subscribe,
+                needs_permission: false,
+            },
         }
     }
 }
@@ -174,5 +191,20 @@ pub enum Password {
 impl fmt::Debug for Password {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("(secret)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rights_that_were_stored_without_their_flags_still_open() {
+        let row = minicbor::to_vec(["", "^a", ""]).unwrap();
+        let expected = Permission { write: "^a".into(), ..Permission::default() };
+        assert_eq!(minicbor::decode::<Permission>(&row).unwrap(), expected);
+        let row = minicbor::to_vec([vec!["a"], vec![], vec![], vec![]]).unwrap();
+        let expected = TopicRules { publish: vec!["a".into()], ..TopicRules::default() };
+        assert_eq!(minicbor::decode::<TopicRules>(&row).unwrap(), expected);
     }
 }

@@ -93,7 +93,7 @@ fn all(caller: &Caller, wanted: impl Fn(&BindingDefinition) -> bool) -> Vec<Bind
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || all(&caller, |_| true))
+    listing.reply(&caller, || all(&caller, |_| true)).await
 }
 
 pub async fn of_queue(
@@ -103,10 +103,12 @@ pub async fn of_queue(
     Query(of_kind): Query<OfKind>,
 ) -> Reply {
     let queue = of_kind.find(&caller, &name)?;
-    listing.reply(&caller, || {
-        let own = caller.broker().bindings_of(&vhost, &queue.name);
-        implicit(queue).into_iter().chain(own).collect()
-    })
+    listing
+        .reply(&caller, || {
+            let own = caller.broker().bindings_of(&vhost, &queue.name);
+            implicit(queue).into_iter().chain(own).collect()
+        })
+        .await
 }
 
 pub async fn from_exchange(
@@ -115,7 +117,7 @@ pub async fn from_exchange(
     Query(listing): Query<Listing>,
 ) -> Reply {
     let name = exchanges::find(&caller, &name)?.definition.name;
-    listing.reply(&caller, || all(&caller, |binding| binding.exchange == name))
+    listing.reply(&caller, || all(&caller, |binding| binding.exchange == name)).await
 }
 
 pub async fn to_exchange(
@@ -124,7 +126,7 @@ pub async fn to_exchange(
     Query(listing): Query<Listing>,
 ) -> Reply {
     let destination = Destination::Exchange(exchanges::find(&caller, &name)?.definition.name);
-    listing.reply(&caller, || all(&caller, |binding| binding.destination == destination))
+    listing.reply(&caller, || all(&caller, |binding| binding.destination == destination)).await
 }
 
 #[derive(Deserialize)]
@@ -163,7 +165,8 @@ impl Ends {
         bindings
     }
 
-    fn find(&self, caller: &Caller) -> Result<BindingView, Error> {
+    async fn find(&self, caller: &Caller) -> Result<BindingView, Error> {
+        let _turn = caller.turn().await;
         let mut bindings = block_in_place(|| self.bindings(caller)).into_iter();
         let found = bindings.find(|view| properties_key(&view.definition) == self.properties_key);
         found.ok_or_else(|| Error::missing("binding", &self.properties_key))
@@ -175,11 +178,11 @@ pub async fn between(
     Path(ends): Path<Ends>,
     Query(listing): Query<Listing>,
 ) -> Reply {
-    listing.reply(&caller, || ends.bindings(&caller))
+    listing.reply(&caller, || ends.bindings(&caller)).await
 }
 
 pub async fn get(caller: Caller, Path(ends): Path<Ends>) -> Reply {
-    ok(ends.find(&caller)?.to_json())
+    ok(ends.find(&caller).await?.to_json())
 }
 
 #[derive(Default, Deserialize)]
@@ -210,7 +213,7 @@ pub async fn post(caller: Caller, Path(ends): Path<Ends>, body: Bytes) -> Reply 
 }
 
 pub async fn delete(caller: Caller, Path(ends): Path<Ends>) -> Reply {
-    let unbind = Command::Unbind(Box::new(ends.find(&caller)?.definition));
+    let unbind = Command::Unbind(Box::new(ends.find(&caller).await?.definition));
     caller.channel().await?.ask(unbind).await?;
     done()
 }

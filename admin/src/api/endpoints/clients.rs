@@ -152,16 +152,18 @@ impl Item for ConsumerView {
     }
 }
 
-fn list_within(caller: &Caller, listing: Listing, scope: Option<&str>) -> Reply {
-    listing.reply(caller, || {
-        let mut connections = caller.broker().connections(scope);
-        connections.retain(|connection| sees(caller, &connection.client));
-        connections
-    })
+async fn list_within(caller: &Caller, listing: Listing, scope: Option<&str>) -> Reply {
+    listing
+        .reply(caller, || {
+            let mut connections = caller.broker().connections(scope);
+            connections.retain(|connection| sees(caller, &connection.client));
+            connections
+        })
+        .await
 }
 
 pub async fn connections(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    list_within(&caller, listing, None)
+    list_within(&caller, listing, None).await
 }
 
 pub async fn connections_in(
@@ -170,7 +172,7 @@ pub async fn connections_in(
     Query(listing): Query<Listing>,
 ) -> Reply {
     caller.require_vhost(&vhost)?;
-    list_within(&caller, listing, Some(&vhost))
+    list_within(&caller, listing, Some(&vhost)).await
 }
 
 fn find(caller: &Caller, name: &str) -> Result<ConnectionView, Error> {
@@ -203,14 +205,17 @@ pub async fn close(caller: Caller, Path(name): Path<String>) -> Reply {
 }
 
 pub async fn disconnections(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || {
-        let mut departures = caller.broker().departures();
-        departures.retain(|(client, _)| {
-            let is_within = caller.scope().is_none_or(|only| client.vhost.as_deref() == Some(only));
-            is_within && sees(&caller, client)
-        });
-        departures
-    })
+    listing
+        .reply(&caller, || {
+            let mut departures = caller.broker().departures();
+            departures.retain(|(client, _)| {
+                let is_within =
+                    caller.scope().is_none_or(|only| client.vhost.as_deref() == Some(only));
+                is_within && sees(&caller, client)
+            });
+            departures
+        })
+        .await
 }
 
 fn visible_channels(caller: &Caller) -> impl Iterator<Item = ChannelView> {
@@ -218,7 +223,7 @@ fn visible_channels(caller: &Caller) -> impl Iterator<Item = ChannelView> {
 }
 
 pub async fn channels(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || visible_channels(&caller).collect())
+    listing.reply(&caller, || visible_channels(&caller).collect()).await
 }
 
 pub async fn channels_of(
@@ -228,14 +233,15 @@ pub async fn channels_of(
 ) -> Reply {
     let serial = find(&caller, &name)?.client.serial;
     let own = || visible_channels(&caller).filter(|view| view.client.serial == serial).collect();
-    listing.reply(&caller, own)
+    listing.reply(&caller, own).await
 }
 
 pub async fn channel(caller: Caller, Path(name): Path<String>) -> Reply {
+    let _turn = caller.turn().await;
     let found = block_in_place(|| visible_channels(&caller).find(|view| view.name() == name));
     ok(found.ok_or_else(|| Error::missing("channel", &name))?.to_json())
 }
 
 pub async fn consumers(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || caller.broker().consumers(caller.scope()))
+    listing.reply(&caller, || caller.broker().consumers(caller.scope())).await
 }

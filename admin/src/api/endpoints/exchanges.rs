@@ -52,7 +52,7 @@ impl Item for ExchangeView {
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || caller.broker().exchanges(caller.scope()))
+    listing.reply(&caller, || caller.broker().exchanges(caller.scope())).await
 }
 
 pub async fn get(caller: Caller, Path((_, name)): Path<(String, String)>) -> Reply {

@@ -8,7 +8,7 @@ use axum::extract::{Path, Query};
 use serde::Deserialize;
 use serde_json::json;
 use troika_broker::{
-    Command, Delivery, Envelope, Message, Outcome, Publish, QueueName, Settle, Spelling,
+    Command, Delivery, Envelope, Message, Outcome, Publish, QueueName, Routing, Settle, Spelling,
     TransactionStep, Value,
 };
 
@@ -62,9 +62,29 @@ pub async fn retry(
         let headers = caller.broker().dialects().properties(message).headers;
         let Value::List(deaths) = Value::find(&headers, "x-death")? else { return None };
         let Value::Table(latest) = deaths.first()? else { return None };
-        Some(Value::find(latest, "queue")?.to_text()?.into_owned()).filter(|last| *last != name)
+        let last = Value::find(latest, "queue")?.to_text()?.into_owned();
+        (last != name && is_dead_letter(&caller, message, &last, &name)).then_some(last)
     };
     Mover::run(&caller, &name, count, last_queue).await
+}
+
+/// Any publisher can write `x-death`, so the message must also have come the way that the dead
+/// letters of `origin` take to `holder`. Its exchange and key are the broker's own record.
+fn is_dead_letter(caller: &Caller, message: &Message, origin: &str, holder: &str) -> bool {
+    let Ok(origin) = OfKind::PUBLIC.find(caller, origin) else { return false };
+    let (settings, envelope) = (origin.effective, message.envelope());
+    if settings.dead_letter_exchange.as_deref().map(str::as_bytes) != Some(envelope.exchange) {
+        return false;
+    }
+    // With no fixed key, whichever brought it here could have been its own.
+    let Some(key) = &settings.dead_letter_key else { return true };
+    // It may have shown that key, and come by another in `BCC`.
+    let leads_here = |routing: Routing| {
+        let holder = QueueName::Public(holder.into());
+        routing.is_delayed || routing.queues.iter().any(|queue| queue.name == holder)
+    };
+    envelope.spelling.respelled(envelope.key, Spelling::Dots) == *key
+        && caller.broker().routing(caller.vhost(), message, usize::MAX).is_some_and(leads_here)
 }
 
 struct Mover<'a> {

@@ -139,7 +139,7 @@ fn require_node(caller: &Caller, name: &str) -> Result<(), Error> {
 
 pub async fn nodes(caller: Caller, Query(listing): Query<Listing>) -> Reply {
     caller.require_monitor()?;
-    listing.reply(&caller, || vec![describe_node(&caller)])
+    listing.reply(&caller, || vec![describe_node(&caller)]).await
 }
 
 pub async fn node(caller: Caller, Path(name): Path<String>) -> Reply {
@@ -191,5 +191,6 @@ pub async fn history(caller: Caller, Query(Since { since }): Query<Since>) -> Re
 
 pub async fn metrics(caller: Caller) -> Reply {
     caller.require_monitor()?;
+    let _turn = caller.turn().await;
     Ok(metrics::scrape(caller.broker()))
 }

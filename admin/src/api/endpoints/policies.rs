@@ -43,7 +43,7 @@ fn require_changeable(caller: &Caller, name: &str) -> Result<(), Error> {
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || within_scope(&caller).map(|view| describe(&view)).collect())
+    listing.reply(&caller, || within_scope(&caller).map(|view| describe(&view)).collect()).await
 }
 
 pub async fn get(caller: Caller, Path((_, name)): Path<(String, String)>) -> Reply {

@@ -135,11 +135,13 @@ pub async fn list(
     Query(listing): Query<Listing>,
     Query(OfKind { kind }): Query<OfKind>,
 ) -> Reply {
-    listing.reply(&caller, || {
-        let mut queues = caller.broker().queues(caller.scope());
-        queues.retain(|queue| kind == Kind::All || kind == split_name(&queue.name).0);
-        queues
-    })
+    listing
+        .reply(&caller, || {
+            let mut queues = caller.broker().queues(caller.scope());
+            queues.retain(|queue| kind == Kind::All || kind == split_name(&queue.name).0);
+            queues
+        })
+        .await
 }
 
 pub async fn get(

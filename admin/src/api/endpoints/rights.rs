@@ -16,12 +16,13 @@ pub trait Part: Serialize + Sized + Send {
     const NAME: &str;
 
     fn of(grant: &Grant) -> Option<Self>;
-    fn removal(grantee: Grantee, vhost: String) -> Change;
+    /// From the path's virtual host.
+    fn removal(caller: &Caller, grantee: Grantee) -> Vec<Change>;
 }
 
 /// A part that is put just as it is listed.
 pub trait Settable: Part + DeserializeOwned {
-    fn change(self, grantee: Grantee, vhost: String) -> Change;
+    fn change(self, caller: &Caller, grantee: Grantee) -> Change;
 }
 
 #[derive(Deserialize, Serialize)]
@@ -29,26 +30,60 @@ pub struct Names {
     configure: String,
     write: String,
     read: String,
+    /// Left out, it stays as it is, so that no tool widens an imported permission by editing it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needs_amq_default: Option<bool>,
 }
 
 impl Part for Names {
     const NAME: &str = "permission for";
 
     fn of(grant: &Grant) -> Option<Self> {
-        let Permission { configure, write, read } = grant.permission.clone()?;
-        Some(Self { configure, write, read })
+        let Permission { configure, write, read, needs_amq_default } = grant.permission.clone()?;
+        Some(Self { configure, write, read, needs_amq_default: needs_amq_default.then_some(true) })
     }
 
-    fn removal(grantee: Grantee, vhost: String) -> Change {
-        Change::SetPermission { grantee, vhost, permission: None }
+    /// As in RabbitMQ, this is how a user is put out of a virtual host, so its topics go too.
+    fn removal(caller: &Caller, grantee: Grantee) -> Vec<Change> {
+        let vhost = || caller.vhost().to_owned();
+        let mut changes = Vec::new();
+        if let Grantee::User(user) = &grantee {
+            let topics = remaining_limits(caller, user);
+            changes.push(Change::SetTopicRules {
+                grantee: grantee.clone(),
+                vhost: vhost(),
+                topics,
+            });
+        }
+        changes.push(Change::SetPermission { grantee, vhost: vhost(), permission: None });
+        changes
     }
 }
 
+/// What must stay of a user's rules, because they hold back what its tags give it.
+fn remaining_limits(caller: &Caller, user: &str) -> TopicRules {
+    let tags = caller.broker().user(user).map(|user| user.tags).unwrap_or_default();
+    let shared: Vec<_> =
+        tags.into_iter().filter_map(|tag| grant(caller, &Grantee::Tag(tag))).collect();
+    let own = grant(caller, &Grantee::User(user.into())).map(|grant| grant.topics);
+    let Some(own) = own.filter(|own| !own.is_empty() && !shared.is_empty()) else {
+        return TopicRules::default();
+    };
+    let (deny_publish, deny_subscribe) = match shared.iter().all(|grant| grant.topics.is_empty()) {
+        // With no rule at all, a tag's permission would open every topic.
+        true => (vec!["#".into()], vec!["#".into()]),
+        false => (own.deny_publish, own.deny_subscribe),
+    };
+    TopicRules { deny_publish, deny_subscribe, ..TopicRules::default() }
+}
+
 impl Settable for Names {
-    fn change(self, grantee: Grantee, vhost: String) -> Change {
-        let Self { configure, write, read } = self;
-        let permission = Some(Permission { configure, write, read });
-        Change::SetPermission { grantee, vhost, permission }
+    fn change(self, caller: &Caller, grantee: Grantee) -> Change {
+        let Self { configure, write, read, needs_amq_default } = self;
+        let old = || Some(grant(caller, &grantee)?.permission?.needs_amq_default);
+        let needs_amq_default = needs_amq_default.or_else(old).unwrap_or(false);
+        let permission = Some(Permission { configure, write, read, needs_amq_default });
+        Change::SetPermission { grantee, vhost: caller.vhost().into(), permission }
     }
 }
 
@@ -66,7 +101,8 @@ impl Part for Topics {
     const NAME: &str = "topic rules for";
 
     fn of(grant: &Grant) -> Option<Self> {
-        let TopicRules { publish, subscribe, deny_publish, deny_subscribe } = grant.topics.clone();
+        let TopicRules { publish, subscribe, deny_publish, deny_subscribe, .. } =
+            grant.topics.clone();
         (!grant.topics.is_empty()).then_some(Self {
             publish,
             subscribe,
@@ -75,16 +111,22 @@ impl Part for Topics {
         })
     }
 
-    fn removal(grantee: Grantee, vhost: String) -> Change {
-        Self::default().change(grantee, vhost)
+    fn removal(caller: &Caller, grantee: Grantee) -> Vec<Change> {
+        vec![Self::default().change(caller, grantee)]
     }
 }
 
 impl Settable for Topics {
-    fn change(self, grantee: Grantee, vhost: String) -> Change {
+    fn change(self, caller: &Caller, grantee: Grantee) -> Change {
         let Self { publish, subscribe, deny_publish, deny_subscribe } = self;
-        let topics = TopicRules { publish, subscribe, deny_publish, deny_subscribe };
-        Change::SetTopicRules { grantee, vhost, topics }
+        let topics = TopicRules {
+            publish,
+            subscribe,
+            deny_publish,
+            deny_subscribe,
+            needs_permission: false,
+        };
+        Change::SetTopicRules { grantee, vhost: caller.vhost().into(), topics }
     }
 }
 
@@ -110,7 +152,7 @@ pub fn grant(caller: &Caller, grantee: &Grantee) -> Option<Grant> {
 
 pub async fn list<P: Part>(caller: Caller, Query(listing): Query<Listing>) -> Reply {
     caller.require_administrator()?;
-    listing.reply(&caller, || matching::<P>(&caller, |_| true))
+    listing.reply(&caller, || matching::<P>(&caller, |_| true)).await
 }
 
 pub async fn of_user<P: Part>(
@@ -119,7 +161,7 @@ pub async fn of_user<P: Part>(
     Query(listing): Query<Listing>,
 ) -> Reply {
     let grantee = Grantee::User(users::find(&caller, &name)?.name);
-    listing.reply(&caller, || matching::<P>(&caller, |grant| grant.grantee == grantee))
+    listing.reply(&caller, || matching::<P>(&caller, |grant| grant.grantee == grantee)).await
 }
 
 pub async fn in_vhost<P: Part>(
@@ -129,7 +171,7 @@ pub async fn in_vhost<P: Part>(
 ) -> Reply {
     caller.require_administrator()?;
     caller.require_vhost(&name)?;
-    listing.reply(&caller, || matching::<P>(&caller, |grant| grant.vhost == name))
+    listing.reply(&caller, || matching::<P>(&caller, |grant| grant.vhost == name)).await
 }
 
 #[derive(Deserialize)]
@@ -163,23 +205,23 @@ pub async fn get<P: Part>(
 
 pub async fn put<P: Settable>(
     caller: Caller,
-    Path((vhost, name)): Path<(String, String)>,
+    Path((_, name)): Path<(String, String)>,
     Query(whose): Query<Whose>,
     body: Bytes,
 ) -> Reply {
     let (grantee, old) = whose.find::<P>(&caller, &name)?;
-    let change = json::parse::<P>(&body)?.change(grantee, vhost);
+    let change = json::parse::<P>(&body)?.change(&caller, grantee);
     caller.broker().apply(vec![change]).await?;
     stored(old.is_none())
 }
 
 pub async fn delete<P: Part>(
     caller: Caller,
-    Path((vhost, name)): Path<(String, String)>,
+    Path((_, name)): Path<(String, String)>,
     Query(whose): Query<Whose>,
 ) -> Reply {
     let (grantee, old) = whose.find::<P>(&caller, &name)?;
     old.ok_or_else(|| Error::missing(P::NAME, &name))?;
-    caller.broker().apply(vec![P::removal(grantee, vhost)]).await?;
+    caller.broker().apply(P::removal(&caller, grantee)).await?;
     done()
 }

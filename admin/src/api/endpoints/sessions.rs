@@ -91,7 +91,7 @@ fn find(caller: &Caller, client_id: &str) -> Result<SessionView, Error> {
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || caller.broker().sessions(caller.scope()))
+    listing.reply(&caller, || caller.broker().sessions(caller.scope())).await
 }
 
 pub async fn get(caller: Caller, Path((vhost, client_id)): Path<(String, String)>) -> Reply {
@@ -117,5 +117,5 @@ pub async fn delete(caller: Caller, Path((_, client_id)): Path<(String, String)>
 }
 
 pub async fn subscriptions(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || caller.broker().subscriptions(caller.scope()))
+    listing.reply(&caller, || caller.broker().subscriptions(caller.scope())).await
 }

@@ -38,8 +38,8 @@ impl Part for Keys {
         })
     }
 
-    fn removal(grantee: Grantee, vhost: String) -> Change {
-        Topics::removal(grantee, vhost)
+    fn removal(caller: &Caller, grantee: Grantee) -> Vec<Change> {
+        Topics::removal(caller, grantee)
     }
 }
 
@@ -104,7 +104,8 @@ pub async fn put(
     let Permission { write: writable, read: readable, .. } = &permission;
     let (publish, deny_publish) = translate(Verb::Write, writable, &write)?;
     let (subscribe, deny_subscribe) = translate(Verb::Read, readable, &read)?;
-    let topics = TopicRules { publish, subscribe, deny_publish, deny_subscribe };
+    let topics =
+        TopicRules { publish, subscribe, deny_publish, deny_subscribe, needs_permission: true };
     caller.broker().apply(vec![Change::SetTopicRules { grantee, vhost, topics }]).await?;
     stored(old.is_empty())
 }

@@ -98,10 +98,11 @@ impl Item for Retained {
 
 pub async fn retained(caller: Caller, Query(listing): Query<Listing>) -> Reply {
     let broker = caller.broker();
-    let messages =
-        tokio::task::block_in_place(|| broker.retained(caller.identity(), caller.vhost()))?;
-    let items = || messages.into_iter().map(|message| Retained(broker.clone(), message)).collect();
-    listing.reply(&caller, items)
+    let items = || {
+        let messages = broker.retained(caller.identity(), caller.vhost())?;
+        Ok(messages.into_iter().map(|message| Retained(broker.clone(), message)).collect())
+    };
+    listing.try_reply(&caller, items).await
 }
 
 /// As a client would, with an empty retained message, which subscribers get too.

@@ -28,7 +28,7 @@ pub fn find(caller: &Caller, name: &str) -> Result<User, Error> {
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
     caller.require_administrator()?;
-    listing.reply(&caller, || caller.broker().users().iter().map(describe).collect())
+    listing.reply(&caller, || caller.broker().users().iter().map(describe).collect()).await
 }
 
 pub async fn get(caller: Caller, Path(name): Path<String>) -> Reply {

@@ -30,7 +30,7 @@ fn visible(caller: &Caller) -> Vec<Json> {
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    listing.reply(&caller, || visible(&caller))
+    listing.reply(&caller, || visible(&caller)).await
 }
 
 pub async fn get(caller: Caller, Path(name): Path<String>) -> Reply {

@@ -11,7 +11,7 @@ use troika_broker::{
 use troika_transport::Arrival;
 
 use super::tokens::Login;
-use super::{Channel, origin};
+use super::{Channel, Turn, origin};
 use crate::api::{Api, Error};
 use crate::relay;
 
@@ -167,6 +167,11 @@ impl Caller {
         if exists { Ok(()) } else { Err(Error::missing("vhost", name)) }
     }
 
+    /// To be held for as long as a copy of all the objects of some kind is.
+    pub async fn turn(&self) -> Turn {
+        self.api.turns.take().await
+    }
+
     /// Enters the path's virtual host as this user.
     pub(in crate::api) async fn channel(&self) -> Result<Channel, Error> {
         Channel::open(self.broker(), self.identity.clone(), self.vhost()).await
@@ -182,7 +187,7 @@ impl Caller {
     }
 
     pub(in crate::api) fn issue_token(&self) -> Result<String, Error> {
-        let token = self.api.tokens.issue(self.login.clone());
+        let token = self.api.tokens.issue(self.user(), self.login.clone());
         token.map_err(|cause| Error::new(StatusCode::SERVICE_UNAVAILABLE, cause))
     }
 

@@ -2,16 +2,17 @@
 //! only what is sent becomes JSON.
 
 use std::borrow::Cow;
-use std::convert::Infallible;
 
 use axum::body::Body;
 use axum::http::StatusCode;
+use futures_util::{StreamExt, stream};
 use regex_lite::RegexBuilder;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
+use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
-use super::Caller;
+use super::{Caller, Turn};
 use crate::api::json::{ok, respond};
 use crate::api::{Error, Reply};
 
@@ -62,20 +63,29 @@ enum Rank {
 }
 
 impl Listing {
-    pub fn reply<T: Item>(self, caller: &Caller, items: impl FnOnce() -> Vec<T>) -> Reply {
+    pub async fn reply<T: Item>(self, caller: &Caller, items: impl FnOnce() -> Vec<T>) -> Reply {
+        self.try_reply(caller, || Ok(items())).await
+    }
+
+    pub async fn try_reply<T: Item>(
+        self,
+        caller: &Caller,
+        items: impl FnOnce() -> Result<Vec<T>, Error>,
+    ) -> Reply {
         let page_size = self.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         if self.page == Some(0) || !(1..=MAX_PAGE_SIZE).contains(&page_size) {
             let reason = format!("page counts from 1, and page_size is 1 to {MAX_PAGE_SIZE}");
             return Err(Error::bad_request(reason));
         }
+        let turn = caller.turn().await;
         block_in_place(|| {
-            let mut items = items();
+            let mut items = items()?;
             items.retain(|item| item.vhost().is_none_or(|vhost| caller.sees(vhost)));
             let total_count = items.len();
             self.filter(&mut items)?;
             match self.page {
                 Some(page) => self.page(&items, page, page_size, total_count),
-                None => Ok(respond(StatusCode::OK, self.stream(items))),
+                None => Ok(respond(StatusCode::OK, self.stream(items, turn))),
             }
         })
     }
@@ -135,7 +145,7 @@ impl Listing {
         }))
     }
 
-    fn stream<T: Item>(self, items: Vec<T>) -> Body {
+    fn stream<T: Item>(self, items: Vec<T>, turn: Turn) -> Body {
         let mut order = self.order(&items, usize::MAX).into_iter().enumerate();
         let chunks = std::iter::from_fn(move || {
             let mut text = Vec::new();
@@ -146,8 +156,7 @@ impl Listing {
             }
             (!text.is_empty()).then_some(text)
         });
-        let all = [b"[".to_vec()].into_iter().chain(chunks).chain([b"]".to_vec()]);
-        Body::from_stream(futures_util::stream::iter(all.map(Ok::<_, Infallible>)))
+        send_within(turn, [b"[".to_vec()].into_iter().chain(chunks).chain([b"]".to_vec()]))
     }
 
     fn project(&self, item: &impl Item) -> Json {
@@ -161,6 +170,27 @@ impl Listing {
         }
         part
     }
+}
+
+/// From a task of its own, since nothing polls the body of a client that has stopped reading.
+fn send_within(turn: Turn, chunks: impl Iterator<Item = Vec<u8>> + Send + 'static) -> Body {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let send_all = async move {
+        for chunk in chunks {
+            sender.send(Ok(chunk)).await.ok()?;
+        }
+        Some(Vec::new())
+    };
+    let sending = tokio::spawn(async move {
+        tokio::select! {
+            end = send_all => end,
+            () = turn.overstayed() => None,
+        }
+    });
+    // An error breaks the connection off, so that a part does not pass for the whole.
+    let end = async { sending.await.ok().flatten().ok_or("the list was read too slowly") };
+    let sent = stream::poll_fn(move |context| receiver.poll_recv(context));
+    Body::from_stream(sent.chain(stream::once(end)))
 }
 
 fn field<'a>(object: &'a Json, path: &str) -> Option<&'a Json> {

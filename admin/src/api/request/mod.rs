@@ -5,8 +5,10 @@ mod channel;
 mod listing;
 mod origin;
 mod tokens;
+mod turns;
 
 pub(crate) use caller::Caller;
 pub(super) use channel::Channel;
 pub(super) use listing::{Item, Listing};
 pub(super) use tokens::Tokens;
+pub(super) use turns::{Turn, Turns};

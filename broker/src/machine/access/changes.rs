@@ -99,8 +99,7 @@ impl Core {
             }
             Change::SetPermission { grantee, vhost, permission } => {
                 affected.add(&grantee);
-                directory
-                    .edit_grant((grantee, vhost), store, |grant| grant.permission = permission);
+                directory.set_permission((grantee, vhost), permission, store);
             }
             Change::SetTopicRules { grantee, vhost, topics } => {
                 affected.add(&grantee);

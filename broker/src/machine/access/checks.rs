@@ -222,7 +222,10 @@ impl Check<'_> {
                 self.rights.publishes_everywhere(),
                 format_args!("write access to every topic"),
             ),
-            ("", Some(queue)) if !self.rights.may(Verb::Write, DEFAULT_EXCHANGE) => {
+            ("", Some(queue))
+                if !self.rights.may(Verb::Write, DEFAULT_EXCHANGE)
+                    && !self.rights.only_binds(queue) =>
+            {
                 self.queue(Verb::Write, &QueueName::Public(queue.into()))
             }
             ("", _) => self.exchange(Verb::Write, DEFAULT_EXCHANGE),
