@@ -16,8 +16,10 @@ pub struct Limits {
     pub table_depth: usize,
     /// Levels in a topic or a pattern.
     pub topic_depth: usize,
-    /// Subscriptions and consumers on one connection or session.
+    /// Subscriptions and consumers on one connection or session, and bindings to one destination.
     pub subscriptions: usize,
+    /// The arguments of one binding or exchange.
+    pub argument_bytes: usize,
     /// AMQP channels on one connection.
     pub channels: u16,
     /// What the open transactions of one connection may hold.
@@ -45,6 +47,7 @@ impl Default for Limits {
             table_depth: 32,
             topic_depth: 128,
             subscriptions: 100_000,
+            argument_bytes: 4 << 10,
             channels: 2_047,
             transaction_bytes: 256 << 20,
             connections: 1_000_000,

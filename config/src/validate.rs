@@ -43,6 +43,7 @@ impl Settings {
             ("limits.table_depth", limits.table_depth as u64, 1),
             ("limits.topic_depth", limits.topic_depth as u64, 1),
             ("limits.subscriptions", limits.subscriptions as u64, 1),
+            ("limits.argument_bytes", limits.argument_bytes as u64, 1),
             ("limits.channels", limits.channels.into(), 1),
             ("limits.transaction_bytes", limits.transaction_bytes as u64, 1),
             ("limits.connections", limits.connections as u64, 1),

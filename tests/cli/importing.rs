@@ -196,6 +196,22 @@ fn one_vhost_is_exported_and_imported_under_another_name() {
 }
 
 #[test]
+fn an_exchange_whose_name_no_message_could_hold_refuses_the_whole_import() {
+    let broker = Broker::start();
+    let definitions = |bytes| {
+        let exchanges = [json!({ "name": "x".repeat(bytes), "type": "fanout" })];
+        json!({ "vhosts": [{ "name": "new" }], "queues": [{ "name": "q" }], "exchanges": exchanges })
+    };
+    let before = json(&broker, "export");
+    for bytes in [0, 256] {
+        let error = feed(&broker, "import /dev/stdin", definitions(bytes).to_string()).unwrap_err();
+        assert!(error.contains(&format!("1 to 255 bytes, not {bytes}")), "{error}");
+        assert_eq!(json(&broker, "export"), before);
+    }
+    assert!(define(&broker, definitions(255)).contains("exchanges 1"));
+}
+
+#[test]
 fn only_an_administrator_imports_or_exports() {
     let broker = Broker::start();
     run(&broker, IMPORT);

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use lapin::types::{AMQPValue, FieldTable};
 use troika_test_support::{Broker, Raw, eventually, stomp};
 
-use crate::client::Place::{Queue, Topic};
+use crate::client::Place::{Exchange, Queue, Topic};
 use crate::client::Step::*;
 use crate::client::*;
 
@@ -86,6 +87,77 @@ async fn queues_sessions_and_share_groups_of_a_user() {
     assert_refused(doors.mqtt(login("ada"), None).await, "limits.user_queues");
     doors.arrange(&[DeleteQueue("0")]).await;
     eventually("room", async || doors.mqtt(login("ada"), None).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn exchanges_count_as_queues_even_after_a_restart() {
+    let settings =
+        format!("limits.user_queues = 3\n{}", user_with_rights("ada", "configure = '.*'"));
+    let (broker, doors) = start(&settings);
+    let mut ada = doors.enter(Protocol::Amqp, "ada").await;
+    let declare = async |index: usize| ada.take(DeclareExchange(&index.to_string(), &[])).await;
+    assert_eq!(accepted(10, "limits.user_queues", declare).await, 3);
+    let (_broker, doors) = restart(broker, &settings);
+    let mut ada = doors.enter(Protocol::Amqp, "ada").await;
+    ada.take(DeclareExchange("0", &[])).await.unwrap();
+    assert_refused(ada.take(DeclareQueue("q", &[])).await, "limits.user_queues");
+    ada.take(DeleteExchange("0")).await.unwrap();
+    ada.take(DeclareQueue("q", &[])).await.unwrap();
+}
+
+#[tokio::test]
+async fn bindings_to_a_queue_and_to_an_exchange() {
+    let (_broker, doors) = capped("subscriptions = 5");
+    doors.arrange(&[DeclareQueue("q", &[]), DeclareExchange("x", &[])]).await;
+    let mut ada = doors.enter(Protocol::Amqp, "ada").await;
+    for target in [Queue("q"), Exchange("x")] {
+        let bind = async |index: usize| ada.take(Bind(Topic(&index.to_string()), target)).await;
+        assert_eq!(accepted(10, "limits.subscriptions", bind).await, 5);
+        ada.take(Bind(Topic("0"), target)).await.unwrap();
+    }
+    ada.take(Unbind(Topic("0"), Queue("q"))).await.unwrap();
+    ada.take(Bind(Topic("next"), Queue("q"))).await.unwrap();
+}
+
+#[tokio::test]
+async fn arguments_of_a_binding_and_of_an_exchange() {
+    let (_broker, doors) = capped("");
+    let mut ada = doors.enter(Protocol::Amqp, "ada").await;
+    let [most, more] = [0, 1].map(|over| "x".repeat(4_096 - 32 - "p".len() + over));
+    assert_refused(ada.take(DeclareExchange("x", &[("p", &more)])).await, "limits.argument_bytes");
+    ada.take(DeclareExchange("x", &[("p", &most)])).await.unwrap();
+    ada.take(DeclareQueue("q", &[])).await.unwrap();
+    let bind = async |value| {
+        let mut arguments = FieldTable::default();
+        arguments.insert("p".into(), value);
+        let channel = ada.amqp().create_channel().await.unwrap();
+        let bound =
+            channel.queue_bind("q".into(), "x".into(), "".into(), <_>::default(), arguments);
+        bound.await.map_err(|error| error.to_string())
+    };
+    bind(AMQPValue::LongString(most.into())).await.unwrap();
+    let many = AMQPValue::FieldArray(vec![AMQPValue::Void; 200].into());
+    for value in [AMQPValue::LongString(more.into()), many] {
+        assert_refused(bind(value).await, "limits.argument_bytes");
+    }
+}
+
+#[tokio::test]
+async fn a_subscription_misses_the_retained_messages_that_it_has_no_room_for() {
+    for limit in ["user_stored_bytes = 350_000", "vhost_stored_bytes = 1_380_000"] {
+        for protocol in PROTOCOLS {
+            let (broker, doors) = capped(limit);
+            let mut bob = doors.mqtt(login("bob"), None).await.unwrap();
+            for index in 0..10 {
+                bob.publish(&format!("t/{index}"), &[0; 100 * KIB], true).await.unwrap();
+            }
+            bob.publish("t/end", b"end", true).await.unwrap();
+            let mut ada = doors.enter(protocol, "ada").await;
+            ada.take(Subscribe(Topic("t/#"))).await.unwrap();
+            assert_eq!(ada.receive_until("end").await.len(), 3, "{limit} over {protocol:?}");
+            broker.0.wait_for_log("misses messages").await;
+        }
+    }
 }
 
 #[tokio::test]

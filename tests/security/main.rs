@@ -9,5 +9,6 @@ mod origins;
 mod proxy;
 mod tls;
 mod tokens;
+mod topic_tree;
 mod topics;
 mod ways_in;

@@ -158,3 +158,31 @@ async fn a_user_enters_only_the_vhosts_where_it_has_rights() {
         assert_eq!(ada.receive_until("end").await, NOTHING);
     }
 }
+
+#[tokio::test]
+async fn a_topic_binding_is_removed_only_by_its_user_or_one_who_may_read_it_all() {
+    let users = |own: &str| {
+        let rules = [("none", ""), ("part", "'secret/a'"), ("all", "'secret/#'"), ("own", own)];
+        let rights = |filter| format!("write = '^q$'\npublish = ['x']\nsubscribe = [{filter}]");
+        rules.map(|(name, filter)| user_with_rights(name, &rights(filter))).concat()
+    };
+    let (broker, doors) = start(&users("'mine'"));
+    doors.arrange(&[DeclareQueue("q", &[]), Bind(Topic("secret/#"), Queue("q"))]).await;
+    let mut own = doors.enter(Protocol::Amqp, "own").await;
+    own.take(Bind(Topic("mine"), Queue("q"))).await.unwrap();
+    let (_broker, doors) = restart(broker, &users(""));
+    let unbind = async |user, filter| {
+        doors.enter(Protocol::Amqp, user).await.take(Unbind(Topic(filter), Queue("q"))).await
+    };
+    for user in ["none", "part", "own"] {
+        assert_refused(unbind(user, "secret/#").await, "read access");
+    }
+    assert_refused(unbind("none", "mine").await, "read access");
+    unbind("own", "mine").await.unwrap();
+    doors.arrange(&[Publish(Topic("secret/before"))]).await;
+    unbind("all", "secret/#").await.unwrap();
+    doors.arrange(&[Publish(Topic("secret/after")), Publish(Queue("q"))]).await;
+    let mut root = doors.enter(Protocol::Amqp, "root").await;
+    root.take(Subscribe(Queue("q"))).await.unwrap();
+    assert_eq!(root.receive_until("q").await, ["secret/before"]);
+}

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use troika_test_support::stomp::{self, Frame};
-use troika_test_support::{Broker, Raw};
+use troika_test_support::{Broker, Raw, eventually};
 
 use crate::INDIVIDUAL;
 
@@ -53,6 +53,30 @@ async fn a_login_is_checked_and_is_not_unescaped() {
     client
         .expect_refusal("SUBSCRIBE", &[("id", "0"), ("destination", "/amq/queue/q")], "'q'")
         .await;
+}
+
+#[tokio::test]
+async fn no_malformed_login_puts_its_passcode_in_the_log() {
+    let broker = Broker::start();
+    for (head, cause) in [
+        ("STOMP\nlogin:a\npasscode:SECRET\\q", "line 3 has an escape"),
+        ("CONNECT\nlogin:a\npasscode SECRET", "line 3 is not a header"),
+        ("CONNECT\npasscode:two\nlogin:a\nSECRET", "line 4 is not a header"),
+        ("CONNECT login:a passcode:SECRET", "'CONNECT...' is not a STOMP command"),
+        ("STOMP\rlogin:a\rpasscode:SECRET", "'STOMP...' is not a STOMP command"),
+        ("passcode:SECRET", "'passcode...' is not a STOMP command"),
+        ("CONNECT\naccept-version:1.2 passcode:SECRET", "must list one of"),
+        ("CONNECT\naccept-version:1.2\nheart-beat:0,0 passcode:SECRET", "two numbers"),
+        ("CONNECT\ncontent-length:0 passcode:SECRET", "length in bytes"),
+        ("CONNECT\nlogin:a passcode:SECRET", "'login' runs into"),
+        ("CONNECT\nclient-id:a passcode:SECRET", "'client-id' runs into"),
+    ] {
+        let error = answer(&broker, &format!("{head}\n\n\0")).await;
+        assert!(error.text().contains(cause) && !error.text().contains("SECRET"), "{error:?}");
+        let is_logged = async || broker.log().contains(cause);
+        eventually(cause, is_logged).await;
+    }
+    assert!(!broker.log().contains("SECRET"), "{}", broker.log());
 }
 
 #[tokio::test]

@@ -63,7 +63,7 @@ pub struct User {
 #[rustfmt::skip]
 pub struct UserLimits {
     #[n(0)] pub connections: Option<u64>,
-    /// Queues, sessions and subscriptions that it made.
+    /// Queues, exchanges, sessions and subscriptions that it made.
     #[n(1)] pub queues: Option<u64>,
     #[n(2)] pub publishes_per_second: Option<u64>,
     /// In those queues.

@@ -141,8 +141,15 @@ impl Core {
                 Some(())
             }
             rows::Exchange::TABLE => {
-                let rows::Exchange { vhost: owner, name, kind, auto_delete, internal, arguments } =
-                    decode(value)?;
+                let rows::Exchange {
+                    vhost: owner,
+                    name,
+                    kind,
+                    auto_delete,
+                    internal,
+                    arguments,
+                    user,
+                } = decode(value)?;
                 let definition = ExchangeDefinition {
                     name,
                     kind,
@@ -156,9 +163,10 @@ impl Core {
                 self.remove_exchanges(
                     self.find_exchange(vhost, &definition.name).into_iter().collect(),
                 );
-                self.add_exchange(
-                    Exchange::new(id, vhost, definition).map_err(|refusal| refusal.text)?,
-                );
+                let mut exchange =
+                    Exchange::new(id, vhost, definition).map_err(|refusal| refusal.text)?;
+                exchange.user = user;
+                self.add_exchange(exchange);
                 Some(())
             }
             rows::Policy::TABLE => {

@@ -23,7 +23,26 @@ pub enum Value {
     #[n(9)] Table(#[n(0)] Table),
 }
 
+/// About what a value takes in memory beside its contents.
+const VALUE_BYTES: usize = 32;
+
 impl Value {
+    /// About what the table takes in memory.
+    pub(crate) fn table_bytes(table: &Table) -> usize {
+        table.iter().map(|(name, value)| name.len() + value.size_bytes()).sum()
+    }
+
+    fn size_bytes(&self) -> usize {
+        let contents = match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::List(values) => values.iter().map(Self::size_bytes).sum(),
+            Self::Table(table) => Self::table_bytes(table),
+            _ => 0,
+        };
+        VALUE_BYTES + contents
+    }
+
     /// The first value named `name`.
     pub fn find<'a>(table: &'a Table, name: &str) -> Option<&'a Self> {
         table.iter().find(|(key, _)| key == name).map(|(_, value)| value)

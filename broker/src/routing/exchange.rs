@@ -14,6 +14,8 @@ pub(crate) struct Exchange {
     pub id: Id,
     pub vhost: VhostKey,
     pub definition: ExchangeDefinition,
+    /// Who declared it, and against whose limit it counts.
+    pub user: Option<String>,
     pub alternate: Option<String>,
     /// It holds a message for as long as its `x-delay` header says.
     pub is_delayed: bool,
@@ -64,6 +66,7 @@ impl Exchange {
         Ok(Self {
             id,
             vhost,
+            user: None,
             alternate: text("alternate-exchange")?,
             is_delayed,
             is_topic_exchange: definition.name == TOPIC_EXCHANGE,

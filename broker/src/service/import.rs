@@ -6,7 +6,8 @@ use crate::{BindingView, Change, Object, Refusal};
 
 impl Broker {
     /// Makes the changes, and declares each object in its virtual host, all in one commit. If a
-    /// change is refused, nothing happens. An object that is refused is only left out.
+    /// change or an exchange's name is refused, nothing happens. Any other object that is refused
+    /// is only left out.
     pub async fn import(
         &self,
         changes: Vec<Change>,

@@ -91,6 +91,7 @@ pub(crate) struct Exchange {
     #[n(3)] pub auto_delete: bool,
     #[n(4)] pub internal: bool,
     #[n(5)] pub arguments: Table,
+    #[n(6)] pub user: Option<String>,
 }
 
 #[derive(Encode, Decode)]

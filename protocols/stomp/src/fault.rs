@@ -29,7 +29,8 @@ macro_rules! fault {
 }
 pub(crate) use fault;
 
-/// Shows a client's text shortened and escaped, so that it is safe in a log.
+/// Shows a client's text shortened and escaped, so that it is safe in a log. Not for a header in a
+/// fault that CONNECT can have: any line of a malformed one may hold the passcode.
 pub struct Quoted<'a>(pub &'a str);
 
 impl fmt::Display for Quoted<'_> {

@@ -45,12 +45,7 @@ impl Core {
     ) -> Result<(), Refusal> {
         let holder = self.rights_of(self.connections[key].identity.as_ref(), vhost, client_id);
         let Some(rights) = &holder else { return Ok(()) };
-        if !rights.may_enter {
-            let (vhost, user) =
-                (self.vhosts[vhost].name.escape_debug(), rights.user().escape_debug());
-            let text = format!("access to vhost '{vhost}' refused for user '{user}'");
-            return Err(RefusalKind::AccessRefused.because(text));
-        }
+        self.check_entry(rights, vhost)?;
         // A device whose last connection died unnoticed takes its place, and needs no other.
         let session =
             client_id.and_then(|id| self.vhosts[vhost].queue(&QueueName::Session(id.into())));
@@ -58,6 +53,20 @@ impl Core {
             session.is_some_and(|key| self.queues[key].session_mut().connection.is_some());
         self.count_connection(rights, takes_over)?;
         self.set_rights(key, holder);
+        Ok(())
+    }
+
+    pub(in crate::machine) fn check_entry(
+        &self,
+        rights: &Rights,
+        vhost: VhostKey,
+    ) -> Result<(), Refusal> {
+        if !rights.may_enter {
+            let (vhost, user) =
+                (self.vhosts[vhost].name.escape_debug(), rights.user().escape_debug());
+            let text = format!("access to vhost '{vhost}' refused for user '{user}'");
+            return Err(RefusalKind::AccessRefused.because(text));
+        }
         Ok(())
     }
 

@@ -50,11 +50,7 @@ impl Core {
             | Command::Peek { queue, .. } => check.queue(Verb::Read, queue),
             Command::Consume(consume) => check.queue(Verb::Read, &consume.queue),
             Command::Bind(binding, _) => check.bind(binding),
-            // It may let go of a topic that it can no longer read.
-            Command::Unbind(binding) if binding.exchange == TOPIC_EXCHANGE => {
-                check.destination(&binding.destination)
-            }
-            Command::Unbind(binding) => check.bind(binding),
+            Command::Unbind(binding) => check.unbind(caller, binding),
             Command::Attach(attach) => {
                 attach.will.as_ref().map_or(Ok(()), |will| check.message(&will.message))
             }
@@ -239,7 +235,8 @@ impl Check<'_> {
             self.exchange(Verb::Read, &definition.name)?;
             self.send(other, None)?;
         }
-        Ok(())
+        let exists = self.core.find_exchange(self.vhost, &definition.name).is_some();
+        if exists { Ok(()) } else { self.core.check_room_for_queue(self.rights) }
     }
 
     fn destination(&self, destination: &Destination) -> Result<(), Refusal> {
@@ -254,6 +251,22 @@ impl Check<'_> {
         match binding.exchange.as_str() {
             TOPIC_EXCHANGE => self.filter(&binding.key, Spelling::Dots, false),
             exchange => self.exchange(Verb::Read, exchange),
+        }
+    }
+
+    /// A user may let go of its own topic binding even if it can no longer read the topic. To remove
+    /// another's, it must be allowed all that the binding could carry.
+    fn unbind(&self, caller: Caller, definition: &BindingDefinition) -> Result<(), Refusal> {
+        let bindings = &self.core.bindings;
+        let wanted = self.core.resolve_binding(caller, definition).ok();
+        let existing = wanted.and_then(|binding| bindings.find(&binding));
+        let Some(key) = existing.filter(|_| definition.exchange == TOPIC_EXCHANGE) else {
+            return self.bind(definition);
+        };
+        self.destination(&definition.destination)?;
+        match &bindings.all[key].holder {
+            Some(holder) if holder.is_same_user(self.rights) => Ok(()),
+            _ => self.filter(&definition.key, Spelling::Dots, true),
         }
     }
 }

@@ -3,15 +3,22 @@
 use crate::keys::{BindingKey, ConnectionKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
+use crate::machine::topology::check_exchange_name;
 use crate::{BindOptions, Change, Declaration, Identity, Object, Refusal, RefusalKind};
 
 impl Core {
-    /// If the changes are refused, nothing has happened. Each object has an outcome of its own.
+    /// If the changes or an exchange's name are refused, nothing has happened. Otherwise each object
+    /// has an outcome of its own.
     pub fn import(
         &mut self,
         changes: Vec<Change>,
         objects: &[(String, Object)],
     ) -> Result<Vec<Result<(), Refusal>>, Refusal> {
+        for (_, object) in objects {
+            if let Object::Exchange(definition) = object {
+                check_exchange_name(&definition.name)?;
+            }
+        }
         self.apply(changes, false)?;
         let key = self.connect(None);
         self.connections[key].identity = Some(Identity::Broker("import".into()));

@@ -7,6 +7,7 @@ use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
 use crate::machine::publishing::Plan;
 use crate::machine::{Core, Wait};
 use crate::queue::OVERHEAD_BYTES;
+use crate::retained::Value;
 use crate::{Loss, Message, QueueName, Refusal, RefusalKind};
 
 /// Stored bytes are counted afresh at most once a millisecond for this many queues.
@@ -17,10 +18,18 @@ const PUBLISH_RATE: &str = "publish rate allowance";
 pub(super) struct Account {
     pub connections: u64,
     pub queues: HashSet<QueueKey>,
+    exchanges: usize,
     usage: Usage,
     /// Thousandths of publishes that time has not yet paid for, and when that was reckoned.
     debt: (u64, Time),
     missed: u64,
+}
+
+impl Account {
+    /// What counts against its limit on queues.
+    fn objects(&self) -> usize {
+        self.queues.len() + self.exchanges
+    }
 }
 
 /// Stored bytes as last counted, plus all that came since. Only at the limit is it counted again,
@@ -64,7 +73,11 @@ impl Core {
     }
 
     pub(in crate::machine) fn close_idle_accounts(&mut self) {
-        self.access.accounts.retain(|_, it| it.connections > 0 || !it.queues.is_empty());
+        self.access.accounts.retain(|_, it| it.connections > 0 || it.objects() > 0);
+    }
+
+    pub(in crate::machine) fn exchange_count(&mut self, user: &str) -> &mut usize {
+        &mut self.account(user).exchanges
     }
 
     /// In an order that a seed can reproduce.
@@ -99,11 +112,14 @@ impl Core {
     }
 
     pub(super) fn check_room_for_queue(&self, rights: &Rights) -> Result<(), Refusal> {
-        let count = self.access.accounts.get(rights.user()).map_or(0, |it| it.queues.len());
+        let count = self.access.accounts.get(rights.user()).map_or(0, Account::objects);
         match rights.limits.queues {
-            Some(limit) if count as u64 >= limit => {
-                Err(over_limit(rights, limit, "queues, sessions and subscriptions", "queues"))
-            }
+            Some(limit) if count as u64 >= limit => Err(over_limit(
+                rights,
+                limit,
+                "queues, exchanges, sessions and subscriptions",
+                "queues",
+            )),
             _ => Ok(()),
         }
     }
@@ -154,9 +170,13 @@ impl Core {
                 self.check_holders_room(hit.queue, bytes)?;
             }
         }
-        match self.vhost_limit(plan.vhost).filter(|_| copies > 0) {
-            Some(limit) if !self.fits_vhost(plan.vhost, bytes, limit) => {
-                let name = self.vhosts[plan.vhost].name.escape_debug();
+        if copies > 0 { self.check_vhosts_room(plan.vhost, bytes) } else { Ok(()) }
+    }
+
+    fn check_vhosts_room(&mut self, key: VhostKey, bytes: u64) -> Result<(), Refusal> {
+        match self.vhost_limit(key) {
+            Some(limit) if !self.fits_vhost(key, bytes, limit) => {
+                let name = self.vhosts[key].name.escape_debug();
                 let text = format!(
                     "vhost '{name}' may have {limit} stored bytes (limits.vhost_stored_bytes)"
                 );
@@ -204,7 +224,7 @@ impl Core {
                 if !matches!(self.queues[hit.queue].name, QueueName::Public(_))
                     && let Err(refusal) = self.check_holders_room(hit.queue, bytes)
                 {
-                    self.count_miss(hit.queue, &rights, &refusal);
+                    self.count_miss(hit.queue, &refusal);
                     return false;
                 }
                 self.account(rights.user()).usage.bytes += bytes + OVERHEAD_BYTES;
@@ -215,9 +235,31 @@ impl Core {
         self.vhosts[plan.vhost].usage.bytes += copies * (bytes + OVERHEAD_BYTES);
     }
 
-    fn count_miss(&mut self, key: QueueKey, rights: &Rights, refusal: &Refusal) {
+    /// Adds a queue's copy of a retained value to the sums, and says whether there was room for it.
+    /// There is no publisher to refuse, so any kind of queue misses it otherwise.
+    #[cold]
+    pub(in crate::machine) fn charge_retained(&mut self, key: QueueKey, value: &Value) -> bool {
+        let (bytes, vhost) = (value.message.size_bytes() as u64, self.queues[key].vhost);
+        let mut room = self.check_holders_room(key, bytes);
+        // `$SYS` values are never stored, and must be readable in a virtual host that is full.
+        if value.position != 0 {
+            room = room.and_then(|()| self.check_vhosts_room(vhost, bytes));
+        }
+        if let Err(refusal) = room {
+            self.count_miss(key, &refusal);
+            return false;
+        }
+        if let Some(rights) = self.queues[key].holder.clone() {
+            self.account(rights.user()).usage.bytes += bytes + OVERHEAD_BYTES;
+        }
+        self.vhosts[vhost].usage.bytes += bytes + OVERHEAD_BYTES;
+        true
+    }
+
+    fn count_miss(&mut self, key: QueueKey, refusal: &Refusal) {
         self.count_loss(key, Loss::OverQuota, 1);
-        let account = self.account(rights.user());
+        let holder = self.queues[key].holder.clone();
+        let account = self.account(holder.as_deref().map_or("", Rights::user));
         account.missed += 1;
         let so_far = account.missed;
         if so_far.is_power_of_two() {

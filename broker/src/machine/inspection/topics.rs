@@ -16,8 +16,17 @@ const WATCH_MS: u64 = 30_000;
 const WATCH_TOPICS: usize = 10_000;
 const WATCH_BYTES: usize = 16 << 20;
 const LIVE_BODY_BYTES: usize = 64 << 10;
-/// One look at a level gives up after this many children that its reader may not see.
-const MAX_HIDDEN: usize = 4_000;
+/// One look gives up after this many steps over what its reader may not see.
+const LOOK_STEPS: usize = 12_000;
+/// One branch may take only a part of them, so that it does not hide those after it.
+const BRANCH_STEPS: usize = 4_000;
+
+#[derive(Default)]
+struct Effort {
+    steps: usize,
+    /// Some branch was not searched to its end.
+    gave_up: bool,
+}
 
 pub(in crate::machine) struct Watch {
     vhost: VhostKey,
@@ -71,8 +80,10 @@ impl Reader {
         self.rights.as_ref().is_none_or(|rights| rights.allows(Direction::Subscribe, topic))
     }
 
-    fn may_read_below(&self, topic: &str) -> bool {
+    /// Whether the rules allow any topic there, be it in use or not.
+    fn may_read_below(&self, topic: &[u8]) -> bool {
         self.rights.as_ref().is_none_or(|rights| {
+            let topic = Spelling::Dots.respelled(topic, Spelling::Slashes);
             let below = Pattern::new(&format!("{topic}/+/#"), Spelling::Slashes);
             matches!(rights.reach(Direction::Subscribe, &below), Reach::Part | Reach::All)
         })
@@ -101,7 +112,9 @@ impl Core {
         let vhost = self.find_vhost(name).ok_or_else(|| {
             RefusalKind::NotFound.because(format!("no vhost '{}'", name.escape_debug()))
         })?;
-        Ok(Reader { vhost, rights: self.rights_of(Some(identity), vhost, None) })
+        let rights = self.rights_of(Some(identity), vhost, None);
+        rights.as_ref().map_or(Ok(()), |rights| self.check_entry(rights, vhost))?;
+        Ok(Reader { vhost, rights })
     }
 
     /// Starts or prolongs the virtual host's watch, and gives its index.
@@ -127,12 +140,46 @@ impl Core {
             .min()
     }
 
-    fn topic_view(&self, reader: &Reader, watch: &Watch, key: &[u8]) -> TopicView {
-        let (topic, below) =
-            (Spelling::Dots.respelled(key, Spelling::Slashes), [key, b"."].concat());
-        let has_children =
-            self.next_topic(watch, &below).is_some_and(|next| next.starts_with(&below))
-                && reader.may_read_below(&topic);
+    /// A branch's name can be a secret, so it shows only if a readable topic is found under it.
+    fn finds_readable_below(
+        &self,
+        reader: &Reader,
+        watch: &Watch,
+        key: &[u8],
+        effort: &mut Effort,
+    ) -> bool {
+        let below = [key, b"."].concat();
+        let (mut start, most) = (below.clone(), LOOK_STEPS.min(effort.steps + BRANCH_STEPS));
+        while let Some(topic) = self.next_topic(watch, &start).filter(|it| it.starts_with(&below)) {
+            if reader.may_read(&topic) {
+                return true;
+            }
+            if effort.steps >= most {
+                effort.gave_up = true;
+                break;
+            }
+            let ends = memchr::memchr_iter(b'.', &topic).filter(|&end| end >= key.len());
+            let closed = ends.map(|end| &topic[..end]).find(|branch| {
+                effort.steps += 1;
+                !reader.may_read_below(branch)
+            });
+            start = match closed {
+                Some(branch) => [branch, &[b'.' + 1]].concat(),
+                None => [&topic[..], &[0]].concat(),
+            };
+        }
+        false
+    }
+
+    fn topic_view(
+        &self,
+        reader: &Reader,
+        watch: &Watch,
+        key: &[u8],
+        effort: &mut Effort,
+    ) -> TopicView {
+        let topic = Spelling::Dots.respelled(key, Spelling::Slashes);
+        let has_children = self.finds_readable_below(reader, watch, key, effort);
         if !reader.may_read(key) {
             return TopicView { topic, has_children, ..TopicView::default() };
         }
@@ -144,7 +191,8 @@ impl Core {
 
     pub fn topic(&mut self, reader: &Reader, topic: &str) -> TopicView {
         let index = self.watch(reader.vhost);
-        self.topic_view(reader, &self.inspection.watches[index], &dotted(topic))
+        let watch = &self.inspection.watches[index];
+        self.topic_view(reader, watch, &dotted(topic), &mut Effort::default())
     }
 
     /// Steps over whole subtrees, so the work grows with `limit` and not with the tree.
@@ -152,9 +200,9 @@ impl Core {
         let (index, prefix) = (self.watch(reader.vhost), dotted(prefix));
         let watch = &self.inspection.watches[index];
         let (mut children, mut start) = (BTreeMap::new(), prefix.clone());
-        let mut hidden = 0;
+        let mut effort = Effort::default();
         while children.len() <= limit
-            && hidden < MAX_HIDDEN
+            && effort.steps < LOOK_STEPS
             && let Some(topic) = self.next_topic(watch, &start)
             && let Some(rest) = topic.strip_prefix(&prefix[..])
         {
@@ -162,18 +210,18 @@ impl Core {
                 Some(end) => (&topic[..prefix.len() + end], b'.' + 1),
                 None => (&topic[..], 0),
             };
-            let view = self.topic_view(reader, watch, child);
+            let view = self.topic_view(reader, watch, child, &mut effort);
             if view.has_children || view.retained.is_some() || view.live.is_some() {
                 children.insert(child.to_vec(), view);
             } else {
-                hidden += 1;
+                effort.steps += 1;
             }
             start = [child, &[next_byte]].concat();
         }
         TopicLevel {
             watching_since: watch.since,
             is_full: watch.is_full,
-            has_more: children.len() > limit || hidden == MAX_HIDDEN,
+            has_more: children.len() > limit || effort.gave_up || effort.steps >= LOOK_STEPS,
             children: children.into_values().take(limit).collect(),
         }
     }

@@ -67,7 +67,13 @@ impl Core {
                 self.claim_binding(key, holder);
                 key
             }
-            None => self.create_binding(Binding { holder, ..binding }),
+            None => {
+                self.check_arguments(&binding.arguments)?;
+                if !options.replace {
+                    self.check_subscriptions(self.binding_count(target))?;
+                }
+                self.create_binding(Binding { holder, ..binding })
+            }
         };
         let Target::Queue(queue) = target else { return Ok(()) };
         if options.replace {
@@ -78,6 +84,13 @@ impl Core {
             self.start_scan(caller.connection, queue, key);
         }
         Ok(())
+    }
+
+    fn binding_count(&self, target: Target) -> usize {
+        match target {
+            Target::Queue(key) => self.queues[key].bindings.len(),
+            Target::Exchange(key) => self.exchanges[key].sources.len(),
+        }
     }
 
     pub fn unbind(

@@ -1,6 +1,6 @@
 //! Declaring, finding and deleting exchanges.
 
-use super::{RESERVED_PREFIX, check_unreserved, inequivalent};
+use super::{RESERVED_PREFIX, check_length, check_unreserved, inequivalent};
 use crate::keys::{ExchangeKey, VhostKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
@@ -14,6 +14,10 @@ pub(super) fn check_not_default(name: &str) -> Result<(), Refusal> {
         return Err(RefusalKind::AccessRefused.because(text));
     }
     Ok(())
+}
+
+pub(in crate::machine) fn check_exchange_name(name: &str) -> Result<(), Refusal> {
+    check_length("an exchange", name)
 }
 
 impl Core {
@@ -43,6 +47,8 @@ impl Core {
         let (vhost, name) = (caller.vhost, &definition.name);
         self.require_login(caller, "declare an exchange")?;
         check_not_default(name)?;
+        check_exchange_name(name)?;
+        self.check_arguments(&definition.arguments)?;
         let mut exchange = Exchange::new(0, vhost, definition.clone())?;
         if let Some(key) = self.find_exchange(vhost, name) {
             return match self.exchanges[key].difference(definition) {
@@ -51,12 +57,14 @@ impl Core {
             };
         }
         check_unreserved("exchange", name)?;
+        let rights = self.connections[caller.connection].rights.as_ref();
+        exchange.user = rights.map(|rights| rights.user().into());
         if definition.durable {
             let ExchangeDefinition { name, kind, auto_delete, internal, arguments, .. } =
                 definition.clone();
-            let vhost = self.vhosts[vhost].id;
+            let (vhost, user) = (self.vhosts[vhost].id, exchange.user.clone());
             exchange.id = self.store.new_id();
-            let row = rows::Exchange { vhost, name, kind, auto_delete, internal, arguments };
+            let row = rows::Exchange { vhost, name, kind, auto_delete, internal, arguments, user };
             self.store.put(exchange.id, &row);
         }
         self.add_exchange(exchange);
@@ -64,6 +72,9 @@ impl Core {
     }
 
     pub fn add_exchange(&mut self, exchange: Exchange) {
+        if let Some(user) = &exchange.user {
+            *self.exchange_count(user) += 1;
+        }
         let (vhost, name) = (exchange.vhost, exchange.definition.name.as_bytes().into());
         self.vhosts[vhost].exchanges.insert(name, self.exchanges.insert(exchange));
     }
@@ -98,6 +109,9 @@ impl Core {
             }
             let exchange = self.exchanges.remove(key).expect("just seen");
             self.vhosts[exchange.vhost].exchanges.remove(exchange.definition.name.as_bytes());
+            if let Some(user) = &exchange.user {
+                *self.exchange_count(user) -= 1;
+            }
             if exchange.definition.durable {
                 self.store.delete::<rows::Exchange>(exchange.id);
             }

@@ -8,6 +8,7 @@ mod scans;
 mod vhosts;
 
 pub(super) use bindings::Bindings;
+pub(super) use exchanges::check_exchange_name;
 use foldhash::HashMap;
 
 use super::Core;
@@ -19,10 +20,13 @@ use crate::retained::Retained;
 use crate::routing::Exchange;
 use crate::{
     ExchangeDefinition, QueueName, Refusal, RefusalKind, Spelling, Steps, TOPIC_EXCHANGE, Table,
+    Value,
 };
 
 /// Names that start so belong to the broker.
 const RESERVED_PREFIX: &str = "amq.";
+/// The longest name that every protocol can express.
+const NAME_BYTES: usize = 255;
 
 const BUILT_IN_EXCHANGES: [(&str, &str); 5] = [
     ("amq.direct", "direct"),
@@ -136,6 +140,25 @@ impl Core {
         }
         Ok(())
     }
+
+    /// Arguments stay in memory for as long as their exchange or binding does.
+    fn check_arguments(&self, arguments: &Table) -> Result<(), Refusal> {
+        let limit = self.settings.limits.argument_bytes;
+        if Value::table_bytes(arguments) > limit {
+            let text = format!("arguments may be at most {limit} bytes (limits.argument_bytes)");
+            return Err(RefusalKind::LimitExceeded.because(text));
+        }
+        Ok(())
+    }
+}
+
+/// `kind` comes with its article.
+fn check_length(kind: &str, name: &str) -> Result<(), Refusal> {
+    if !(1..=NAME_BYTES).contains(&name.len()) {
+        let text = format!("{kind}'s name has 1 to {NAME_BYTES} bytes, not {}", name.len());
+        return Err(RefusalKind::PreconditionFailed.because(text));
+    }
+    Ok(())
 }
 
 fn check_unreserved(kind: &str, name: &str) -> Result<(), Refusal> {

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{check_unreserved, inequivalent};
+use super::{check_length, check_unreserved, inequivalent};
 use crate::keys::{ConnectionKey, Id, NEVER, QueueKey, VhostKey};
 use crate::machine::commands::Caller;
 use crate::machine::timers::Timer;
@@ -11,9 +11,6 @@ use crate::machine::{Core, Failure};
 use crate::queue::Queue;
 use crate::store::rows;
 use crate::{Answer, Declaration, Loss, QueueDefinition, QueueName, Refusal, RefusalKind};
-
-/// The longest name that every protocol can express.
-const NAME_BYTES: usize = 255;
 
 impl Core {
     pub fn locate_queue(&self, key: QueueKey) -> String {
@@ -63,11 +60,7 @@ impl Core {
             if declaration != Declaration::Generated {
                 check_unreserved("queue", name)?;
             }
-            if !(1..=NAME_BYTES).contains(&name.len()) {
-                let text =
-                    format!("a queue's name has 1 to {NAME_BYTES} bytes, not {}", name.len());
-                return Err(RefusalKind::PreconditionFailed.because(text));
-            }
+            check_length("a queue", name)?;
         }
         let key = self.create_queue(caller.vhost, definition.clone());
         self.claim_queue(caller, key, true);

@@ -1,7 +1,7 @@
 //! Puts the retained set into the queue of a new binding, a slice at a time.
 //!
-//! From there it leaves like any backlog: at the subscriber's pace, with none of it dropped. The
-//! command that asked for it is answered once all of it is in.
+//! From there it leaves like any backlog: at the subscriber's pace, with none of it dropped but
+//! what a quota has no room for. The command that asked for it is answered once all of it is in.
 
 use crate::keys::{BindingKey, ConnectionKey, QueueKey};
 use crate::machine::Core;
@@ -80,7 +80,11 @@ impl Core {
         {
             return;
         }
-        let (queue, options) = (&mut self.queues[key], binding.options);
+        let options = binding.options;
+        if self.access.has_quotas && !self.charge_retained(key, value) {
+            return;
+        }
+        let queue = &mut self.queues[key];
         let qos = match queue.session {
             Some(_) => value.message.qos().min(options.max_qos),
             None => Qos::AtLeastOnce,

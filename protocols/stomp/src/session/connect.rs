@@ -5,7 +5,7 @@ use std::time::Duration;
 use troika_broker::{Command, Credentials, OnRefusal, Open, VhostChoice};
 
 use super::{Link, Reply, Session};
-use crate::fault::{Fault, Quoted, fault};
+use crate::fault::{Fault, fault};
 use crate::wire::{Frame, Version};
 
 const MIN_HEARTBEAT_MS: u32 = 1_000;
@@ -22,6 +22,12 @@ impl Session {
     pub(super) fn connect(&mut self, mut frame: Frame<'_>, link: &mut Link) -> Result<(), Fault> {
         if !self.id.is_empty() {
             return Err(fault!("this connection is already connected. Send CONNECT only once"));
+        }
+        // These two go to the log.
+        for name in ["login", "client-id"] {
+            if frame.get(name).is_some_and(|value| value.contains("passcode:")) {
+                return Err(fault!("'{name}' runs into 'passcode'. Give each header its own line"));
+            }
         }
         let version = negotiate(frame.raw("accept-version").unwrap_or("1.0"))?;
         frame.padded = version == Version::V1_0;
@@ -74,9 +80,10 @@ impl Session {
 
 fn negotiate(offer: &str) -> Result<Version, Fault> {
     let is_offered = |version: &Version| offer.split(',').any(|name| name.trim() == version.name());
-    Version::ALL.into_iter().rfind(is_offered).ok_or_else(|| {
-        fault!("accept-version is {}, but must list one of 1.0, 1.1 and 1.2", Quoted(offer))
-    })
+    Version::ALL
+        .into_iter()
+        .rfind(is_offered)
+        .ok_or_else(|| fault!("accept-version must list one of 1.0, 1.1 and 1.2"))
 }
 
 /// How often the client will send, and how often it will be sent to.
@@ -88,9 +95,6 @@ fn heartbeats(offer: &str) -> Result<(u32, u32), Fault> {
     let intervals =
         offer.split_once(',').and_then(|(sends, wants)| agreed(sends).zip(agreed(wants)));
     intervals.ok_or_else(|| {
-        fault!(
-            "heart-beat is {}, but must be two numbers of milliseconds, such as 10000,10000",
-            Quoted(offer)
-        )
+        fault!("heart-beat must be two numbers of milliseconds, such as 10000,10000")
     })
 }

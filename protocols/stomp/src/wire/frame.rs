@@ -43,9 +43,13 @@ impl Verb {
     pub(super) fn parse(line: &[u8]) -> Result<Self, Fault> {
         let known = VERBS.iter().find(|(name, _)| name.as_bytes() == line);
         known.map(|&(_, verb)| verb).ok_or_else(|| {
+            // The rest of the line may hold a passcode.
+            let letters = line.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+            let rest = if letters < line.len() { "..." } else { "" };
             fault!(
-                "{} is not a STOMP command. A frame starts with one of these, in capitals: {}",
-                Quoted(&String::from_utf8_lossy(line)),
+                "{} is not a STOMP command. A frame starts with one of these, in capitals and \
+                 alone on its line: {}",
+                Quoted(&(String::from_utf8_lossy(&line[..letters]) + rest)),
                 VERBS.map(|(name, _)| name).join(", ")
             )
         })
@@ -129,7 +133,7 @@ pub fn parse_flag(name: &str, value: &str) -> Result<bool, Fault> {
 }
 
 #[inline]
-pub fn parse_number<N: FromStr>(name: &str, value: &str, expected: &str) -> Result<N, Fault> {
+fn parse_number<N: FromStr>(name: &str, value: &str, expected: &str) -> Result<N, Fault> {
     value.trim_ascii().parse().map_err(|_| invalid(name, value, expected))
 }
 

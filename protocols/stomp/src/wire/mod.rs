@@ -6,6 +6,6 @@ mod parser;
 mod tests;
 mod version;
 
-pub use frame::{Frame, Verb, parse_flag, parse_number};
+pub use frame::{Frame, Verb, parse_flag};
 pub use parser::{FrameLimits, Parsed, Parser, find_receipt};
 pub use version::{Version, unescape};

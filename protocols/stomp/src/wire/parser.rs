@@ -4,8 +4,8 @@
 use memchr::{memchr, memchr2};
 
 use super::frame::HeaderSpan;
-use super::{Frame, Verb, Version, parse_number};
-use crate::fault::{Fault, Quoted, fault};
+use super::{Frame, Verb, Version};
+use crate::fault::{Fault, fault};
 
 /// The command and headers together. Room for the longest topic and selector, several times over.
 const MAX_HEAD_BYTES: usize = 256 << 10;
@@ -79,7 +79,8 @@ impl Parser {
         };
         let has_escapes = escaping != Version::V1_0 && memchr(b'\\', head.as_bytes()).is_some();
         if has_escapes {
-            head.split('\n').try_for_each(|line| escaping.check_escapes(line))?;
+            let mut lines = head.split('\n').zip(1..);
+            lines.try_for_each(|(line, number)| escaping.check_escapes(line, number))?;
         }
         let padded = version == Version::V1_0;
         let frame = Frame { verb, body, padded, has_escapes, head, spans: &self.spans };
@@ -130,8 +131,8 @@ impl Parser {
     fn read_header(&mut self, line: &[u8], limits: FrameLimits) -> Result<(), Fault> {
         let Some(colon) = line.iter().position(|&byte| byte == b':').filter(|&at| at > 0) else {
             return Err(fault!(
-                "{} is not a header. Write name:value, and a blank line before the body",
-                Quoted(&String::from_utf8_lossy(line))
+                "line {} is not a header. Write name:value, and a blank line before the body",
+                self.spans.len() + 2
             ));
         };
         if self.spans.len() == limits.headers {
@@ -143,8 +144,10 @@ impl Parser {
         if self.progress.content_length.is_none()
             && let Some(digits) = line.strip_prefix(b"content-length:")
         {
-            let digits = str::from_utf8(digits).unwrap_or("\u{fffd}");
-            let length = parse_number("content-length", digits, "the body's length in bytes")?;
+            let length = str::from_utf8(digits.trim_ascii()).ok().and_then(|it| it.parse().ok());
+            let length = length.ok_or_else(|| {
+                fault!("the header 'content-length' must be the body's length in bytes")
+            })?;
             self.progress.content_length = Some(length);
         }
         let start = self.progress.start;

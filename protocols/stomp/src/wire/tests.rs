@@ -60,7 +60,7 @@ fn a_fault_is_named_as_soon_as_it_shows() {
     for (stream, cause) in [
         (&b"send\n"[..], "in capitals"),
         (b"GET / HTTP/1.1\r\n", "not a STOMP command"),
-        (b"SEND\nhello\n", "'hello' is not a header"),
+        (b"SEND\nhello\n", "line 2 is not a header"),
         (b"SEND\n:a\n", "not a header"),
         (b"SEND\na:b\0", "blank line"),
         (b"DISCONNECT\n\0", "blank line"),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::fault::{Fault, Quoted, fault};
+use crate::fault::{Fault, fault};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Version {
@@ -63,7 +63,7 @@ impl Version {
     }
 
     /// Refuses a backslash that starts none of this version's escapes.
-    pub(super) fn check_escapes(self, line: &str) -> Result<(), Fault> {
+    pub(super) fn check_escapes(self, line: &str, number: usize) -> Result<(), Fault> {
         let mut bytes = line.bytes();
         while bytes.any(|byte| byte == b'\\') {
             match bytes.next() {
@@ -71,9 +71,8 @@ impl Version {
                 Some(b'r') if self == Self::V1_2 => {}
                 _ => {
                     return Err(fault!(
-                        "the header {} has an escape that STOMP {} does not define. Write a \
-                         backslash twice",
-                        Quoted(line),
+                        "the header on line {number} has an escape that STOMP {} does not \
+                         define. Write a backslash twice",
                         self.name()
                     ));
                 }
