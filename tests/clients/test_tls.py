@@ -6,7 +6,6 @@ import subprocess
 import pika
 import pytest
 import stomp
-
 from conftest import DEADLINE_SECONDS, ROOT, Broker
 
 USER, PASSWORD = "sensor-7", "its password"
