@@ -118,10 +118,15 @@ impl Client {
         reply
     }
 
+    /// Returns once the broker has it, at any QoS, so that other clients cannot race it.
     #[track_caller]
     pub fn publish(&mut self, message: Message) {
+        let qos = message.qos;
         let reply = self.try_publish(message);
         assert!(reply.code() < 0x80, "{reply:?}");
+        if qos == 0 {
+            self.sync();
+        }
     }
 
     /// Sends QoS 0 and 1 messages in one write, and waits until the broker has them all.
