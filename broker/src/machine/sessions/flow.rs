@@ -5,9 +5,7 @@ use crate::keys::{ConnectionKey, ConsumerKey, QueueKey};
 use crate::machine::Core;
 use crate::queue::{Arrival, Mark, Pace, VolatileItem};
 use crate::store::rows;
-use crate::{
-    Answer, Event, Loss, Notice, Progress, Qos, QueueName, Refusal, Step, SubscriptionOptions,
-};
+use crate::{Answer, Event, Loss, Notice, Progress, Qos, Refusal, Step, SubscriptionOptions};
 
 /// How long a slow subscriber may hold its publishers back before it loses messages instead.
 const HOLD_MS: u64 = 500;
@@ -72,8 +70,7 @@ impl Core {
     ) {
         let connection = &self.connections[self.consumers[consumer].connection];
         let own = connection.attachment.expect("or it would be stalled").queue;
-        let may_move = self.queues[own].is_durable
-            || matches!(self.queues[key].name, QueueName::ShareGroup { .. });
+        let may_move = self.queues[own].is_durable || self.queues[key].is_share_group();
         let lane = self.queues[key].lane_mut(priority);
         let qos =
             lane.item(index).message.as_ref().map(|message| message.qos().min(options.max_qos));
