@@ -1,0 +1,1 @@
+//! Continuous SQL queries: text in, then messages and time in, rows and state changes out.

@@ -1,0 +1,1 @@
+//! Runs queries inside the broker, exactly once.
