@@ -6,6 +6,7 @@ mod import;
 mod keyword;
 mod limits;
 mod listen;
+mod pipelines;
 mod policy;
 mod secret;
 mod settings;
@@ -18,6 +19,7 @@ pub use bridge::{Bridge, BridgeDirection, BridgeProtocol, BridgeTls, BridgeTopic
 pub use import::ImportSettings;
 pub use limits::Limits;
 pub use listen::{Address, Addresses, Listen, ListenerName};
+pub use pipelines::{DeclaredPipeline, DeclaredTable, HttpSink};
 pub use policy::{DEFINITION_KEYS, Policy, PolicyTarget, PolicyValue};
 pub use secret::Secret;
 pub use settings::{LogFormat, LogLevel, MqttSettings, Settings};

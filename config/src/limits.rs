@@ -25,6 +25,12 @@ pub struct Limits {
     /// What the open transactions of one connection may hold.
     pub transaction_bytes: usize,
     pub connections: usize,
+    /// Pipelines in one virtual host, and also its tables.
+    pub pipelines: usize,
+    /// The windows and aggregates of one pipeline.
+    pub pipeline_state_bytes: usize,
+    /// The CSV text of all the tables in one virtual host.
+    pub table_bytes: usize,
     /// These four are for each user who is no administrator and has no limit of its own.
     pub user_connections: Option<u64>,
     pub user_queues: Option<u64>,
@@ -51,6 +57,9 @@ impl Default for Limits {
             channels: 2_047,
             transaction_bytes: 256 << 20,
             connections: 1_000_000,
+            pipelines: 256,
+            pipeline_state_bytes: 256 << 20,
+            table_bytes: 64 << 20,
             user_connections: None,
             user_queues: None,
             user_publishes_per_second: None,

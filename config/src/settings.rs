@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bridge, DeclaredRights, DeclaredUser, DeclaredVhost, ImportSettings, Jwt, Limits, Listen,
-    Policy, Secret, TlsSettings,
+    Bridge, DeclaredPipeline, DeclaredRights, DeclaredTable, DeclaredUser, DeclaredVhost, HttpSink,
+    ImportSettings, Jwt, Limits, Listen, Policy, Secret, TlsSettings,
 };
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -33,6 +33,9 @@ pub struct Settings {
     pub rights: Vec<DeclaredRights>,
     pub policies: Vec<Policy>,
     pub bridges: Vec<Bridge>,
+    pub pipelines: Vec<DeclaredPipeline>,
+    pub tables: Vec<DeclaredTable>,
+    pub http_sinks: Vec<HttpSink>,
 }
 
 impl Default for Settings {
@@ -56,6 +59,9 @@ impl Default for Settings {
             rights: Vec::new(),
             policies: Vec::new(),
             bridges: Vec::new(),
+            pipelines: Vec::new(),
+            tables: Vec::new(),
+            http_sinks: Vec::new(),
         }
     }
 }

@@ -47,6 +47,7 @@ impl Settings {
             ("limits.channels", limits.channels.into(), 1),
             ("limits.transaction_bytes", limits.transaction_bytes as u64, 1),
             ("limits.connections", limits.connections as u64, 1),
+            ("limits.pipeline_state_bytes", limits.pipeline_state_bytes as u64, 1),
             ("limits.memory_bytes", limits.memory_bytes.unwrap_or(u64::MAX), LEAST_MEMORY_BYTES),
             ("limits.user_publishes_per_second", limits.user_publishes_per_second.unwrap_or(1), 1),
             ("jwt.refresh_seconds", self.jwt.refresh_seconds.into(), 1),
