@@ -31,6 +31,8 @@ pub struct Listen {
     pub proxy_protocol: Vec<ListenerName>,
     /// Whom a client with no login or an unknown name becomes, on each listener that has one.
     pub anonymous_user: BTreeMap<ListenerName, String>,
+    /// The origins whose pages may use `guest`, or no login, over WebSocket.
+    pub guest_origins: Vec<String>,
 }
 
 impl Default for Listen {
@@ -50,6 +52,7 @@ impl Default for Listen {
             metrics: Addresses::OFF,
             proxy_protocol: Vec::new(),
             anonymous_user: BTreeMap::new(),
+            guest_origins: Vec::new(),
         }
     }
 }

@@ -19,6 +19,9 @@ impl Settings {
         if let Some(plain) = self.tls.require_client_certificate.iter().find(|at| !at.has_tls()) {
             return Err(format!("tls.require_client_certificate names {plain}, which has no TLS"));
         }
+        if let Some(wrong) = self.listen.guest_origins.iter().find(|text| !is_origin(text)) {
+            return Err(format!("listen.guest_origins has {wrong:?}, not http[s]://HOST[:PORT]"));
+        }
         let mut keys = self.policies.iter().flat_map(|policy| policy.definition.keys());
         match keys.find(|key| !DEFINITION_KEYS.contains(&key.as_str())) {
             Some(key) => Err(format!(
@@ -93,4 +96,10 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+fn is_origin(text: &str) -> bool {
+    let text = text.strip_suffix('/').unwrap_or(text).to_ascii_lowercase();
+    let host = text.strip_prefix("http://").or(text.strip_prefix("https://"));
+    host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '*', '?', '@', ' ']))
 }
