@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Unacked;
 use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey};
+use crate::queue::Reader;
 use crate::routing::Selector;
-use crate::{ChannelId, ConsumerId, SubscriptionOptions};
+use crate::{ChannelId, ConsumerId, Qos, SubscriptionOptions};
 
 pub(crate) struct Channel {
     pub connection: ConnectionKey,
@@ -46,6 +47,14 @@ pub(crate) struct Consumer {
     pub priority: i32,
     pub is_exclusive: bool,
     pub selection: Option<Box<Selection>>,
+    pub reader: Option<Box<Reader>>,
+}
+
+impl Consumer {
+    #[inline]
+    pub fn reader_mut(&mut self) -> &mut Reader {
+        self.reader.as_mut().expect("the consumer of a stream")
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +85,17 @@ pub(crate) struct Cursor {
 pub(crate) const PACKET_ID_SPAN: u64 = (1 << 15) - 1;
 
 impl Role {
+    /// Whether a delivery needs no acknowledgement. A session's own queue has its own `qos`.
+    #[inline]
+    pub fn settles_at_once(self, qos: Qos) -> bool {
+        match self {
+            Self::AutoAck => true,
+            Self::Ack => false,
+            Self::Session => qos == Qos::AtMostOnce,
+            Self::Member(options) => qos.min(options.max_qos) == Qos::AtMostOnce,
+        }
+    }
+
     #[inline]
     pub fn packet_id(self, tag: u64) -> u16 {
         let first = if self == Self::Session { 1 } else { 1 + PACKET_ID_SPAN };

@@ -1,8 +1,10 @@
 //! Commands. Each is answered with [`Answer::Done`](crate::Answer) unless it says otherwise.
 
+use std::sync::Arc;
+
 use super::{
     Attach, BindingDefinition, ExchangeDefinition, Identity, Progress, QueueDefinition, QueueName,
-    Subscription, SubscriptionTarget,
+    StreamRead, Subscription, SubscriptionTarget,
 };
 use crate::Message;
 
@@ -70,6 +72,11 @@ pub enum Command {
     Consume(Box<Consume>),
     /// Its unacknowledged deliveries stay on the channel. Succeeds if there is no such consumer.
     Cancel(ConsumerId),
+    /// Forgets the offset that a stream keeps for the user's reader of this name, if it keeps one.
+    ForgetOffset {
+        stream: Box<QueueName>,
+        name: Box<str>,
+    },
     /// Answers `Got` or `Empty`.
     Get {
         queue: Box<QueueName>,
@@ -194,7 +201,24 @@ pub enum TransactionStep {
     Publish(Publish),
     /// If it is cumulative, its tag need only have been delivered.
     Settle(ChannelId, Settle),
+    /// For clients within the process: no right guards it.
+    Store(Box<StateChanges>),
 }
+
+/// Changes to durable keyed state. Its virtual host has it until it is cleared, in memory as well
+/// as on disk, and [`Broker::state`](crate::Broker::state) reads it.
+#[derive(Debug)]
+pub struct StateChanges {
+    /// Names a set of keys. It is stored with each, so keep it short.
+    pub space: Arc<str>,
+    /// Remove all of its keys first.
+    pub clear: bool,
+    /// `None` removes a key.
+    pub values: Vec<(StateKey, Option<StateValue>)>,
+}
+
+pub type StateKey = Box<[u8]>;
+pub type StateValue = Arc<[u8]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Declaration {
@@ -226,6 +250,8 @@ pub struct Consume {
     pub priority: i32,
     /// An SQL condition on properties: other messages stay in the queue, for other consumers.
     pub selector: Option<String>,
+    /// Refused unless the queue is a stream. Without it, a stream is read from its next message.
+    pub stream: Option<StreamRead>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

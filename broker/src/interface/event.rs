@@ -1,5 +1,6 @@
 //! What the core tells a connection.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use super::{ChannelId, ConsumerId};
@@ -55,12 +56,23 @@ pub struct Delivery {
     /// It comes from the retained set, or its subscription keeps the publisher's flag.
     pub retained: bool,
     /// What is left of its life, if that is limited.
-    pub remaining_ms: Option<std::num::NonZeroU64>,
+    pub remaining_ms: Option<NonZeroU64>,
     /// For a session: the QoS to send it at, and above QoS 0 the packet id to send it with.
     pub qos: Qos,
     pub packet_id: u16,
     /// For a session: the ids of the subscriptions that it matched.
     pub subscription_ids: Option<Arc<[u32]>>,
+    /// When it entered its queue, in milliseconds since 1970. A session's queue does not know.
+    pub arrived_ms: u64,
+    /// One more than its offset, if it comes from a stream.
+    pub(crate) stream_end: Option<NonZeroU64>,
+}
+
+impl Delivery {
+    #[inline]
+    pub fn stream_offset(&self) -> Option<u64> {
+        self.stream_end.map(|end| end.get() - 1)
+    }
 }
 
 #[derive(Debug)]

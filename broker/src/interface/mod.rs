@@ -11,6 +11,7 @@ mod definitions;
 mod event;
 mod queue_settings;
 mod session;
+mod stream;
 mod turn;
 mod views;
 
@@ -21,5 +22,6 @@ pub use definitions::*;
 pub use event::*;
 pub use queue_settings::*;
 pub use session::*;
+pub use stream::*;
 pub use turn::*;
 pub use views::*;

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use super::stream::{parse_age, spell_age};
 use super::{Refusal, RefusalKind};
 use crate::{Table, Value};
 
@@ -26,6 +27,9 @@ pub struct QueueSettings {
     #[n(9)] pub single_active_consumer: bool,
     /// Set for `x-queue-type: quorum`, which has two priorities: up to this one, and above it.
     #[n(10)] pub normal_priority: Option<u8>,
+    /// Set for `x-queue-type: stream`. Its only other settings are its size and its age.
+    #[cbor(n(11), default)] pub is_stream: bool,
+    #[n(12)] pub max_age_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -82,9 +86,19 @@ impl QueueSettings {
             ("x-delivery-limit", count(self.delivery_limit)),
             ("x-max-priority", count((self.max_priority > 0).then_some(self.max_priority.into()))),
             ("x-single-active-consumer", self.single_active_consumer.then_some(Value::Bool(true))),
-            ("x-queue-type", self.normal_priority.map(|_| "quorum".into())),
+            ("x-queue-type", (self.kind() != "classic").then(|| self.kind().into())),
+            ("x-max-age", self.max_age_ms.map(|age_ms| Value::Text(spell_age(age_ms)))),
         ];
         arguments.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+
+    /// As `x-queue-type` spells it.
+    pub fn kind(&self) -> &'static str {
+        match (self.is_stream, self.normal_priority) {
+            (true, _) => "stream",
+            (false, Some(_)) => "quorum",
+            (false, None) => "classic",
+        }
     }
 
     /// On failure, says what the value should have been.
@@ -124,8 +138,13 @@ impl QueueSettings {
             "x-queue-type" => match text {
                 Ok("classic") => {}
                 Ok("quorum") => self.normal_priority = Some(QUORUM_NORMAL_PRIORITY),
-                _ => return Err("classic or quorum"),
+                Ok("stream") => self.is_stream = true,
+                _ => return Err("classic, quorum or stream"),
             },
+            "x-max-age" => {
+                let age_ms = text.ok().and_then(parse_age);
+                self.max_age_ms = Some(age_ms.ok_or("a number and Y, M, D, h, m or s, as in 7D")?);
+            }
             _ => {}
         }
         Ok(())
@@ -136,7 +155,17 @@ impl QueueSettings {
             return Err(RefusalKind::PreconditionFailed
                 .because("invalid arg 'x-dead-letter-routing-key': needs x-dead-letter-exchange"));
         }
-        Ok(self)
+        match self.difference(&self.for_stream()).filter(|_| self.is_stream) {
+            Some(name) => Err(RefusalKind::PreconditionFailed
+                .because(format!("invalid arg '{name}': a stream does not take it"))),
+            None => Ok(self),
+        }
+    }
+
+    /// Those of them that a stream can have.
+    pub(crate) fn for_stream(&self) -> Self {
+        let Self { max_length_bytes, max_age_ms, .. } = *self;
+        Self { is_stream: true, max_length_bytes, max_age_ms, ..Self::default() }
     }
 
     /// The lane for a message of this priority.
@@ -151,6 +180,8 @@ impl QueueSettings {
     /// The first argument in which the two differ. An explicit default equals an omitted one.
     pub(crate) fn difference(&self, other: &Self) -> Option<&'static str> {
         [
+            ("x-queue-type", self.is_stream == other.is_stream),
+            ("x-max-age", !self.is_stream || self.max_age_ms == other.max_age_ms),
             ("x-message-ttl", self.message_ttl_ms == other.message_ttl_ms),
             ("x-expires", self.expires_ms == other.expires_ms),
             ("x-max-length", self.max_length == other.max_length),

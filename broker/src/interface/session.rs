@@ -2,7 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
-use crate::{Message, Qos};
+use crate::{Message, Qos, StreamSubscription};
 
 /// A session with this expiry stays until its client starts clean.
 pub const NEVER_EXPIRES: u32 = u32::MAX;
@@ -30,6 +30,9 @@ pub struct Subscription {
     pub target: SubscriptionTarget,
     pub options: SubscriptionOptions,
     pub send_retained: SendRetained,
+    /// Only with [`SubscriptionTarget::Queue`], which must then name a stream that exists. A
+    /// stream's deliveries have at most QoS 1.
+    pub stream: Option<Box<StreamSubscription>>,
 }
 
 /// Filters are well-formed MQTT filters, spelled with slashes.

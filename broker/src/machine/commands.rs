@@ -80,6 +80,12 @@ impl Core {
 
     fn execute_in_vhost(&mut self, caller: Caller, command: &Command) -> Result<Answer, Failure> {
         self.authorize(caller, command)?;
+        if let Command::PurgeQueue(queue)
+        | Command::Get { queue, .. }
+        | Command::Peek { queue, .. } = command
+        {
+            self.check_not_stream(caller, queue)?;
+        }
         match command {
             Command::Commit(steps) => self.commit(caller, steps)?,
             Command::DeclareExchange(definition) => self.declare_exchange(caller, definition)?,
@@ -105,6 +111,7 @@ impl Core {
             Command::Unbind(definition) => self.unbind(caller, definition)?,
             Command::Consume(consume) => self.consume(caller, consume)?,
             Command::Cancel(consumer) => self.cancel(caller, *consumer),
+            Command::ForgetOffset { stream, name } => self.forget_offset(caller, stream, name)?,
             Command::Get { queue, auto_ack } => return self.get(caller, queue, *auto_ack),
             Command::Peek { queue, count } => return self.peek(caller, queue, *count),
             Command::SetPrefetch(scope, count) => self.set_prefetch(caller, *scope, *count),

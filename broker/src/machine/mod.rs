@@ -13,7 +13,9 @@ mod recovery;
 mod sessions;
 #[cfg(test)]
 mod simulation;
+mod spaces;
 mod statistics;
+mod streams;
 mod timers;
 mod topology;
 mod turn;
@@ -69,6 +71,8 @@ pub(crate) struct Core {
     consumers: SlotMap<ConsumerKey, Consumer>,
     /// Messages that came back too often, until their timers put them in their queues again.
     resting: Slab<Taken>,
+    /// Of streams, by the command in progress.
+    moved_bookmarks: Vec<(QueueKey, ConsumerKey)>,
     is_shutting_down: bool,
 
     /// Queues that may have something to deliver or to drop.

@@ -77,6 +77,7 @@ impl Core {
             channels: Default::default(),
             consumers: Default::default(),
             resting: Default::default(),
+            moved_bookmarks: Vec::new(),
             is_shutting_down: false,
             is_serving: false,
             dirty: Default::default(),
@@ -188,6 +189,11 @@ impl Core {
                 let (rows::Lease { end }, (owner, priority)) = (decode(value)?, split_lane_id(id));
                 queue(owner).map(|key| self.queues[key].lane_mut(priority).recover_lease(end))
             }
+            rows::Bookmark::TABLE => {
+                let row: rows::Bookmark = decode(value)?;
+                let stream = queue(row.queue).and_then(|key| self.queues[key].stream.as_mut());
+                stream.map(|stream| stream.bookmarks.add(id, row))
+            }
             rows::Binding::TABLE => {
                 let row: rows::Binding = decode(value)?;
                 let selector = row.selector.as_deref().map(Selector::parse).transpose();
@@ -209,6 +215,10 @@ impl Core {
             rows::Will::TABLE => {
                 let row: rows::Will = decode(value)?;
                 vhost(row.vhost).map(|vhost| self.recover_will(vhost, id, row))
+            }
+            rows::State::TABLE => {
+                let row: rows::State = decode(value)?;
+                vhost(row.vhost).map(|vhost| self.vhosts[vhost].spaces.recover(id, row))
             }
             _ => return Err("there is no such table".into()),
         })
@@ -273,6 +283,9 @@ impl Core {
             read_lane(index, summary, |item| self.vhosts[vhost].retained.recover(item))?;
         } else if let Some(&key) = ids.queues.get(&owner) {
             let queue = &mut self.queues[key];
+            if queue.stream.is_some() {
+                return Ok(self.recover_stream(key, summary, index)?);
+            }
             // Reading the head of every offline session would make start-up slow.
             let look_for_expiry =
                 queue.session.is_none() || queue.settings.message_ttl_ms.is_some();

@@ -1,11 +1,14 @@
 //! A connection's turn: its requests in order, then the deliveries that they made possible.
 
 use std::collections::VecDeque;
+use std::task::Poll;
 
 use super::{Core, Failure, SLICE_WORK, Wait};
 use crate::keys::ConnectionKey;
 use crate::store::{Gate, NO_GATE};
-use crate::{Answer, Client, Command, Event, Notice, Refusal, RefusalKind, Request, Turn};
+use crate::{
+    Answer, Client, Command, Event, Notice, Refusal, RefusalKind, Request, TransactionStep, Turn,
+};
 
 /// Requests pause while this much that no credit paces is waiting to be read.
 const UNPACED_BYTES: usize = 4 << 20;
@@ -45,6 +48,29 @@ impl Core {
         let is_finished =
             connection.is_closed && requests.is_empty() && connection.outbox.is_empty();
         Turn { events, again, ending: connection.ending, is_finished }
+    }
+
+    /// A commit outside a turn. If it must wait, the connection is woken when to try again.
+    pub fn commit_now(
+        &mut self,
+        key: ConnectionKey,
+        steps: &[TransactionStep],
+    ) -> Poll<Result<(), Refusal>> {
+        self.work = SLICE_WORK;
+        match self.commit(self.caller(key)?, steps) {
+            Ok(()) => {
+                self.work = SLICE_WORK;
+                self.revive_consumers(key);
+                self.dispatch();
+                Poll::Ready(Ok(()))
+            }
+            Err(Failure::Refused(refusal)) => Poll::Ready(Err(refusal)),
+            Err(Failure::Later(wait)) => {
+                self.connections[key].is_awake = false;
+                self.wait(key, wait, &mut VecDeque::new());
+                Poll::Pending
+            }
+        }
     }
 
     /// Says whether it stopped only because its slice was over.

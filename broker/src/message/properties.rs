@@ -30,6 +30,8 @@ pub struct Properties {
     /// In a dead letter: what its publisher wrote, which says more than this form can, such as
     /// the width of an integer.
     #[n(13)] pub original: Option<Original>,
+    /// The pipelines that it came through. No client can read or write this.
+    #[n(14)] pub pipelines: Option<Vec<String>>,
 }
 
 /// Property bytes, and the [`Dialect::id`] that reads them.

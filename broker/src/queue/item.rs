@@ -8,8 +8,8 @@ use crate::{Message, Qos};
 
 /// What a queue knows about its own copy of a message. It is stored, so its layout never changes:
 /// bits 0–1 QoS, 2 retained, 3 released, 4 several ids, 5 redelivered, 6 moved, 7 shared,
-/// 8–23 returns, 24 dead, 32–63 the subscription id. In a delay queue, bits 25–63 are the delay
-/// that is left.
+/// 8–23 returns, 24 dead, and in a session's queue 32–63 the subscription id. Bits 25–63 are, in a
+/// delay queue, the delay that is left, and in any other the low bits of the time of arrival.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mark(pub u64);
 
@@ -44,6 +44,24 @@ impl Mark {
 
     pub fn delay_ms(self) -> u64 {
         self.0 >> 25
+    }
+
+    #[inline]
+    pub fn with_arrival(self, now: Time) -> Self {
+        Self(self.0 | now << 25)
+    }
+
+    #[inline]
+    pub fn without_arrival(self) -> Self {
+        Self(self.0 & ((1 << 25) - 1))
+    }
+
+    /// Right for 16 years, and for a clock that went back by up to one. `now` if it has none.
+    #[inline]
+    pub fn arrival(self, now: Time) -> Time {
+        let latest = now + (1 << 35);
+        let age_ms = (latest << 25).wrapping_sub(self.0 >> 25 << 25) >> 25;
+        if self.0 >> 25 == 0 { now } else { latest.saturating_sub(age_ms) }
     }
 
     #[inline]

@@ -4,6 +4,7 @@ mod item;
 mod lane;
 mod policy;
 mod session;
+mod stream;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ pub(crate) use lane::{Lane, Next};
 pub(crate) use policy::{Policies, Rule};
 pub(crate) use session::{Membership, Pace, Session, VolatileItem};
 use smallvec::SmallVec;
+pub(crate) use stream::{Reader, Stream};
 use troika_storage::LaneId;
 
 use crate::access::Holder;
@@ -53,6 +55,7 @@ pub(crate) struct Queue {
     pub selector_count: u32,
     pub bindings: Vec<BindingKey>,
     pub session: Option<Box<Session>>,
+    pub stream: Option<Box<Stream>>,
     /// Sessions that subscribe to it, connected or not.
     pub member_count: u32,
     /// Retained sets on their way in. Nothing is delivered meanwhile.
@@ -87,6 +90,7 @@ impl Queue {
             id,
             vhost,
             session: matches!(name, QueueName::Session(_)).then(Box::default),
+            stream: declared.is_stream.then(Box::default),
             name,
             is_durable,
             auto_delete: false,
@@ -175,6 +179,11 @@ impl Queue {
     }
 
     #[inline]
+    pub fn stream_mut(&mut self) -> &mut Stream {
+        self.stream.as_mut().expect("a stream")
+    }
+
+    #[inline]
     pub fn lane_mut(&mut self, priority: u8) -> &mut Lane {
         while self.lanes.len() <= priority.into() {
             self.lanes.push(Lane::new(lane_id(self.id, self.lanes.len() as u8), self.is_durable));
@@ -185,6 +194,14 @@ impl Queue {
     #[inline]
     pub fn push(&mut self, arrival: &mut Arrival<'_>, mark: Mark, now: Time, store: &mut Store) {
         self.steps[Step::Published] += 1;
+        if let Some(stream) = &mut self.stream {
+            if !arrival.is_transient {
+                stream.push(&mut self.lanes[0], arrival, now, !self.consumers.is_empty(), store);
+            }
+            return;
+        }
+        let has_room_for_time = !matches!(self.name, QueueName::Session(_) | QueueName::Delay(_));
+        let mark = if has_room_for_time { mark.with_arrival(now) } else { mark };
         let expiry = match self.settings.message_ttl_ms {
             Some(life) => arrival.expiry.min(now.saturating_add(life)),
             None => arrival.expiry,
@@ -275,7 +292,7 @@ impl Queue {
     /// Whether it must drop its oldest message.
     #[inline]
     pub fn overflows(&self) -> bool {
-        !self.rejects_overflow() && self.exceeds_limits(0, 0)
+        !self.rejects_overflow() && self.exceeds_limits(0, 0) && self.stream.is_none()
     }
 
     #[inline]

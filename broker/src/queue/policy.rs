@@ -9,7 +9,8 @@ use crate::keys::{Id, QueueKey};
 use crate::{PolicyView, QueueName, QueueSettings, Table, Value};
 
 /// The rest shape a queue's storage or its consumers, so they cannot change under it.
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
+    "max-age",
     "message-ttl",
     "expires",
     "max-length",
@@ -104,7 +105,8 @@ impl Rule {
         let first = |text: fn(&QueueSettings) -> &Option<String>| {
             text(own).clone().or(text(policy).clone())
         };
-        QueueSettings {
+        let settings = QueueSettings {
+            max_age_ms: lower(|settings| settings.max_age_ms).filter(|_| own.is_stream),
             message_ttl_ms: lower(|settings| settings.message_ttl_ms),
             expires_ms: lower(|settings| settings.expires_ms),
             max_length: lower(|settings| settings.max_length),
@@ -114,7 +116,8 @@ impl Rule {
             dead_letter_exchange: first(|settings| &settings.dead_letter_exchange),
             dead_letter_key: first(|settings| &settings.dead_letter_key),
             ..own.clone()
-        }
+        };
+        if own.is_stream { settings.for_stream() } else { settings }
     }
 }
 

@@ -6,7 +6,7 @@ use super::Mark;
 use crate::keys::{ConnectionKey, ConsumerKey, Id, QueueKey, Time};
 use crate::routing::Trie;
 use crate::store::{Store, rows};
-use crate::{Departure, Message, SubscriptionOptions, SubscriptionTarget};
+use crate::{Departure, Message, StreamSubscription, SubscriptionOptions, SubscriptionTarget};
 
 /// Live QoS 0 messages that a session may have waiting, and may when memory is over budget.
 const VOLATILE_BYTES: usize = 4 << 20;
@@ -31,6 +31,7 @@ pub(crate) struct Membership {
     pub id: Id,
     pub queue: QueueKey,
     pub options: SubscriptionOptions,
+    pub stream: Option<Box<StreamSubscription>>,
     /// It finds nothing while the session is offline.
     pub consumer: ConsumerKey,
 }

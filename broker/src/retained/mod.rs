@@ -77,6 +77,10 @@ impl Retained {
         self.values.starting(start).map(|value| (topic_of(&value.message), value))
     }
 
+    pub fn get(&self, topic: &[u8]) -> Option<&Value> {
+        self.values.get(topic)
+    }
+
     pub fn holds(&self, message: &Message) -> bool {
         self.values.get(&topic_of(message)).is_some_and(|value| value.message == *message)
     }

@@ -9,7 +9,10 @@ use std::task::{Poll, Waker};
 
 use super::Broker;
 use crate::keys::ConnectionKey;
-use crate::{Client, Event, Parting, Request, Turn};
+use crate::{
+    Client, Event, Message, Parting, Publish, Refusal, Request, StateKey, StateValue,
+    TransactionStep, Turn,
+};
 
 /// Dropping it closes it.
 pub struct Connection {
@@ -29,6 +32,11 @@ impl Broker {
         Connection { broker: self.clone(), key: self.0.shared.with(|core| core.connect(address)) }
     }
 
+    /// What [`StateChanges`](crate::StateChanges) have left in `space`, synced or not, in no order.
+    pub fn state(&self, vhost: &str, space: &str) -> Vec<(StateKey, StateValue)> {
+        self.0.shared.with(|core| core.state(vhost, space))
+    }
+
     pub fn connect_local(&self) -> LocalConnection {
         LocalConnection {
             connection: self.connect(None),
@@ -44,9 +52,7 @@ impl Connection {
     pub fn turn(&self, requests: &mut VecDeque<Request>, client: Client, waker: &Waker) -> Turn {
         self.broker.0.shared.with_state(|state| {
             let turn = state.core.turn(self.key, requests, client);
-            if !state.wakers.get(self.key).is_some_and(|known| known.will_wake(waker)) {
-                state.wakers.insert(self.key, waker.clone());
-            }
+            state.remember(self.key, waker);
             turn
         })
     }
@@ -64,6 +70,33 @@ impl Connection {
         reason: Cow<'static, str>,
     ) {
         self.broker.0.shared.with(|core| core.note_departure(self.key, client, parting, reason));
+    }
+
+    /// Whether its rights, and the rules for topics, allow each of `publishes`.
+    pub fn may_publish<'a>(
+        &self,
+        publishes: impl IntoIterator<Item = &'a Publish>,
+    ) -> Vec<Result<(), Refusal>> {
+        let publishes = publishes.into_iter();
+        self.broker
+            .0
+            .shared
+            .with(|core| publishes.map(|it| core.may_publish(self.key, it)).collect())
+    }
+
+    /// Refused unless it may publish to some topic that the MQTT `filter` matches.
+    pub fn may_publish_within(&self, filter: &str) -> Result<(), Refusal> {
+        self.broker.0.shared.with(|core| core.may_publish_within(self.key, filter))
+    }
+
+    /// The retained message of `topic`, which is spelled with slashes, if it may read that.
+    pub fn retained(&self, topic: &str) -> Result<Option<Message>, Refusal> {
+        self.broker.0.shared.with(|core| core.retained_for(self.key, topic))
+    }
+
+    /// How many messages of its consumers' queues they have yet to settle.
+    pub fn lag(&self) -> u64 {
+        self.broker.0.shared.with(|core| core.lag(self.key))
     }
 
     pub fn count_traffic(&self, read_bytes: usize, written_bytes: usize) {
@@ -85,6 +118,10 @@ impl Drop for Connection {
 }
 
 impl LocalConnection {
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
     /// Queues a request, which [`LocalConnection::next`] submits.
     pub fn send(&mut self, request: Request) {
         self.requests.push_back(request);
@@ -93,6 +130,19 @@ impl LocalConnection {
     /// Takes back the requests that the core has not carried out, and says how many there were.
     pub fn withdraw(&mut self) -> usize {
         self.requests.drain(..).count()
+    }
+
+    /// Like [`Command::Commit`](crate::Command), but it returns before the sync, and a refusal
+    /// leaves the steps with the caller. It overtakes queued requests. Cancel safe.
+    pub async fn commit(&mut self, steps: &[TransactionStep]) -> Result<(), Refusal> {
+        let Connection { broker, key } = &self.connection;
+        poll_fn(|context| {
+            broker.0.shared.with_state(|state| {
+                state.remember(*key, context.waker());
+                state.core.commit_now(*key, steps)
+            })
+        })
+        .await
     }
 
     /// Cancel safe.

@@ -90,7 +90,7 @@ pub(super) fn run(shared: &Shared, mut index: Index, jobs: &Receiver<Job>, load:
                 }
                 Job::Synced(position) => index.synced(position),
                 Job::Fetch(fetches) => fetches.iter().for_each(|fetch| {
-                    let page = or_exit(index.read(&fetch.read));
+                    let page = or_exit(fetch.read_from(&mut index));
                     shared.with(|core| core.absorb(fetch, page));
                 }),
                 Job::Backup(destination, reply) => {

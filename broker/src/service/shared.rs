@@ -37,6 +37,12 @@ pub(super) struct State {
 }
 
 impl State {
+    pub fn remember(&mut self, key: ConnectionKey, waker: &Waker) {
+        if !self.wakers.get(key).is_some_and(|known| known.will_wake(waker)) {
+            self.wakers.insert(key, waker.clone());
+        }
+    }
+
     /// The calling thread is about to park. It is woken if the demand rises.
     pub fn journal_sleeps(&mut self) {
         self.journal = Some((thread::current(), self.core.store.demand()));

@@ -5,10 +5,11 @@ pub(crate) mod rows;
 
 use std::mem;
 
-use troika_storage::{Batch, Key, Pending, Read, Record};
+use troika_storage::{Batch, Entry, Index, Key, Page, Pending, Read, Record};
 
 use self::rows::Row;
-use crate::keys::{ConsumerKey, Id, QueueKey};
+use crate::keys::{ConsumerKey, Id, QueueKey, Time};
+use crate::queue::Mark;
 
 /// A batch this large is written even if nobody waits for it.
 const EAGER_WRITE_BYTES: usize = 1 << 20;
@@ -19,6 +20,7 @@ const LANES_PER_BUDGET: usize = 8;
 const SCARCE_LANES_PER_BUDGET: usize = 1 << 10;
 /// Ids are reserved on disk in blocks, so that transient objects rarely write.
 const ID_BLOCK: Id = 1 << 20;
+const KEPT_ROW_BYTES: usize = 4 << 10;
 
 /// The ordinal of the commit batch that must be synced before an event may leave.
 pub(crate) type Gate = u64;
@@ -38,6 +40,28 @@ pub(crate) struct Fetch {
     pub queue: QueueKey,
     pub read: Read,
     pub purpose: Purpose,
+    pub floor: Option<Floor>,
+}
+
+/// Skips a stream's entries that arrived earlier than this, or with fewer bytes before them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Floor {
+    pub arrived: Time,
+    pub bytes: u64,
+    pub now: Time,
+}
+
+impl Fetch {
+    pub fn read_from(&self, index: &mut Index) -> troika_storage::Result<Page> {
+        let mut read = self.read.clone();
+        if let Some(Floor { arrived, bytes, now }) = self.floor {
+            let is_below =
+                |entry: &Entry| Mark(entry.mark).arrival(now) < arrived || entry.expiry < bytes;
+            read.offsets.start =
+                index.partition_point(read.lane, read.offsets.clone(), is_below)?;
+        }
+        index.read(&read)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +74,12 @@ pub(crate) enum Purpose {
     Measure,
     /// Entries that this consumer's selector wants.
     Select(ConsumerKey),
+    /// A stream's entries at this consumer's cursor.
+    Replay(ConsumerKey),
+    /// One that it gave back.
+    Reread(ConsumerKey),
+    /// The first that a stream keeps.
+    Cut,
 }
 
 pub(crate) struct Commit {
@@ -67,6 +97,8 @@ pub(crate) struct Store {
     synced: Gate,
     pub fetches: Vec<Fetch>,
     ids: std::ops::Range<Id>,
+    /// Kept for its room.
+    row: Vec<u8>,
     /// What queues hold in memory, counting a shared body for each holder.
     pub resident_bytes: usize,
     budget_bytes: usize,
@@ -82,6 +114,7 @@ impl Store {
             synced: NO_GATE,
             fetches: Vec::new(),
             ids: 1..1,
+            row: Vec::new(),
             resident_bytes: 0,
             budget_bytes,
             is_short_of_memory: false,
@@ -93,6 +126,12 @@ impl Store {
     pub fn gate(&mut self) -> Gate {
         self.awaited = self.open - Gate::from(self.pending.is_empty());
         if self.awaited > self.synced { self.awaited } else { NO_GATE }
+    }
+
+    /// The gate of the open batch, for which this does not yet ask.
+    #[inline]
+    pub fn open_gate(&self) -> Gate {
+        self.open
     }
 
     #[inline]
@@ -154,8 +193,10 @@ impl Store {
     }
 
     pub fn put<R: Row>(&mut self, id: Id, row: &R) {
-        let value = minicbor::to_vec(row).expect("a vector takes any write");
-        self.pending.record(Record::Put { key: Key { table: R::TABLE, id }, value: &value });
+        minicbor::encode(row, &mut self.row).expect("a vector takes any write");
+        self.pending.record(Record::Put { key: Key { table: R::TABLE, id }, value: &self.row });
+        self.row.clear();
+        self.row.shrink_to(KEPT_ROW_BYTES);
     }
 
     pub fn delete<R: Row>(&mut self, id: Id) {

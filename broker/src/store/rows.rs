@@ -1,6 +1,7 @@
 //! Durable state other than messages, as CBOR. A table's or a field's number never changes, and
 //! recovery reads the tables in order, so a row refers only to earlier tables.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use minicbor::{Decode, Encode};
@@ -8,8 +9,8 @@ use troika_config::{PolicyTarget, PolicyValue};
 
 use crate::keys::{Id, Time};
 use crate::{
-    Grant, Grantee, Identity, QueueName, QueueSettings, Spelling, SubscriptionOptions,
-    SubscriptionTarget, Table, UserLimits, Value,
+    Grant, Grantee, Identity, QueueName, QueueSettings, Spelling, StreamSubscription,
+    SubscriptionOptions, SubscriptionTarget, Table, UserLimits, Value,
 };
 
 pub(crate) trait Row: Encode<()> + for<'a> Decode<'a, ()> {
@@ -17,7 +18,7 @@ pub(crate) trait Row: Encode<()> + for<'a> Decode<'a, ()> {
 }
 
 macro_rules! tables {
-    ($($number:literal => $row:ident,)*) => {
+    ($($number:literal => $row:ty,)*) => {
         $(impl Row for $row {
             const TABLE: u8 = $number;
         })*
@@ -35,11 +36,13 @@ tables! {
     35 => Policy,
     40 => Queue,
     41 => Lease,
+    42 => Bookmark,
     50 => Binding,
     60 => Session,
     61 => Membership,
     62 => Received,
     63 => Will,
+    70 => State<'_>,
 }
 
 #[derive(Encode, Decode)]
@@ -157,11 +160,28 @@ pub(crate) struct Queue {
     #[n(4)] pub holder: Option<Identity>,
 }
 
-/// Keyed by lane: its entries below this offset may have been delivered.
+/// Keyed by lane: its entries below this offset may have been delivered, and no new one
+/// is below it.
 #[derive(Encode, Decode)]
 #[rustfmt::skip]
 pub(crate) struct Lease {
     #[n(0)] pub end: u64,
+}
+
+/// Where a named reader of a stream goes on.
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct Bookmark {
+    #[n(0)] pub queue: Id,
+    #[n(1)] pub name: ReaderName,
+    #[n(2)] pub offset: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) enum ReaderName {
+    #[n(0)] Chosen { #[n(0)] user: String, #[n(1)] name: String },
+    #[n(1)] Membership(#[n(0)] Id),
 }
 
 #[derive(Encode, Decode)]
@@ -201,6 +221,7 @@ pub(crate) struct Membership {
     #[n(0)] pub session: Id,
     #[n(1)] pub target: SubscriptionTarget,
     #[n(2)] pub options: SubscriptionOptions,
+    #[n(3)] pub stream: Option<Box<StreamSubscription>>,
 }
 
 /// A QoS 2 publish that has not been released. The key says it all.
@@ -227,4 +248,14 @@ pub(crate) struct Will {
     /// Set once its connection has ended.
     #[n(4)] pub due: Option<Time>,
     #[n(5)] pub holder: Option<Identity>,
+}
+
+/// One key of a transaction's state.
+#[derive(Encode, Decode)]
+#[rustfmt::skip]
+pub(crate) struct State<'a> {
+    #[n(0)] pub vhost: Id,
+    #[n(1)] pub space: Cow<'a, str>,
+    #[cbor(n(2), with = "minicbor::bytes")] pub key: Cow<'a, [u8]>,
+    #[cbor(n(3), with = "minicbor::bytes")] pub value: Cow<'a, [u8]>,
 }

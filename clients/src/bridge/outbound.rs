@@ -85,6 +85,7 @@ impl<'a> Outbound<'a> {
         self.free_packet_ids = (1..=window).rev().collect();
         self.local.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, window.into()));
         self.local.tell(Command::Consume(Box::new(Consume {
+            stream: None,
             consumer: 0,
             tag: None,
             queue: queue(self.bridge),

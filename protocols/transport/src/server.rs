@@ -65,6 +65,10 @@ pub struct Server {
 }
 
 impl Server {
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
     pub fn new(broker: Broker) -> Self {
         Self { broker, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
     }

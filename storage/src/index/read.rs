@@ -1,9 +1,11 @@
 //! Reads a lane through the index's layers.
 
+use std::ops::Range;
+
 use super::Index;
 use super::lane_delta::LaneDelta;
 use crate::state::page;
-use crate::{BodyRef, Entry, Page, Read, Result};
+use crate::{BodyRef, Entry, LaneId, Page, Read, Result};
 
 /// Gathers entries up to a read's limits.
 struct Selection<'a> {
@@ -42,6 +44,25 @@ impl Index {
         self.segments.read(&refs, |_, bytes| bodies.push(bytes.into()))?;
         let entries = entries.into_iter().zip(bodies).collect();
         Ok(Page { entries, next: next.unwrap_or(read.offsets.end) })
+    }
+
+    /// An offset within `offsets` that parts the entries which are `is_before` from those that
+    /// follow them and are not. It bisects, and reads no body.
+    pub fn partition_point(
+        &self,
+        lane: LaneId,
+        Range { mut start, mut end }: Range<u64>,
+        is_before: impl Fn(&Entry) -> bool,
+    ) -> Result<u64> {
+        while start < end {
+            let middle = start.midpoint(end);
+            let read = Read { lane, offsets: middle..end, max_entries: 1, max_bytes: 0 };
+            match self.select(&read)?.entries.first() {
+                Some(entry) if is_before(entry) => start = entry.offset + 1,
+                _ => end = middle,
+            }
+        }
+        Ok(start)
     }
 
     fn select<'a>(&self, read: &'a Read) -> Result<Selection<'a>> {

@@ -46,6 +46,7 @@ impl Core {
             Command::InspectQueue(name) => any(|verb| check.queue(verb, name)),
             Command::DeleteQueue { name, .. } => check.queue(Verb::Configure, name),
             Command::PurgeQueue(queue)
+            | Command::ForgetOffset { stream: queue, .. }
             | Command::Get { queue, .. }
             | Command::Peek { queue, .. } => check.queue(Verb::Read, queue),
             Command::Consume(consume) => check.queue(Verb::Read, &consume.queue),
@@ -154,7 +155,7 @@ fn any(check: impl Fn(Verb) -> Result<(), Refusal>) -> Result<(), Refusal> {
 }
 
 impl Check<'_> {
-    fn require(&self, is_allowed: bool, access: std::fmt::Arguments) -> Result<(), Refusal> {
+    pub fn require(&self, is_allowed: bool, access: std::fmt::Arguments) -> Result<(), Refusal> {
         if is_allowed { Ok(()) } else { Err(self.core.denial(self.rights, self.vhost, access)) }
     }
 

@@ -10,6 +10,7 @@ mod checks;
 mod holders;
 mod import;
 mod publishes;
+mod questions;
 mod quotas;
 mod review;
 

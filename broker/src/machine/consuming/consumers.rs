@@ -14,7 +14,9 @@ impl Core {
         let queue = self.named_queue(caller, &consume.queue)?;
         self.check_subscriptions(self.connections[caller.connection].consumer_count)?;
         self.check_exclusive_use(queue, consume.exclusive)?;
-        let selector = consume.selector.as_deref().map(Selector::parse).transpose()?;
+        let selector = consume.selector.as_deref();
+        let reader = self.new_reader(caller, queue, consume.stream.as_ref(), selector, None)?;
+        let selector = selector.filter(|_| reader.is_none()).map(Selector::parse).transpose()?;
         let channel = self.channel(caller);
         if self.channels[channel].consumers.contains_key(&consume.consumer) {
             return Err(RefusalKind::PreconditionFailed.because("the consumer's id is in use"));
@@ -27,6 +29,7 @@ impl Core {
             is_exclusive: consume.exclusive,
             selection: selector
                 .map(|selector| Box::new(Selection { selector, cursors: Vec::new() })),
+            reader,
             ..self.new_consumer(channel, queue, role)
         });
         self.connections[caller.connection].tentative_queue = None;
@@ -68,6 +71,7 @@ impl Core {
             priority: 0,
             is_exclusive: false,
             selection: None,
+            reader: None,
         }
     }
 
@@ -85,6 +89,7 @@ impl Core {
         if queue.consumers.len() == 1 || !queue.settings.single_active_consumer {
             self.make_ready(key);
         }
+        self.take_bookmark(queue_key, key);
         self.note_use(queue_key);
         key
     }
@@ -103,7 +108,10 @@ impl Core {
     }
 
     fn unlink_consumer(&mut self, key: ConsumerKey) -> Consumer {
-        let consumer = self.consumers.remove(key).expect("a consumer ends once");
+        let mut consumer = self.consumers.remove(key).expect("a consumer ends once");
+        if let Some(reader) = &mut consumer.reader {
+            reader.move_to(u64::MAX, &mut self.store);
+        }
         self.channels[consumer.channel].consumers.remove(&consumer.id);
         self.connections[consumer.connection].consumer_count -= 1;
         consumer
@@ -152,7 +160,7 @@ impl Core {
     }
 
     #[inline(always)]
-    pub(super) fn has_room(&self, consumer: &Consumer) -> bool {
+    pub fn has_room(&self, consumer: &Consumer) -> bool {
         let (connection, channel) =
             (&self.connections[consumer.connection], &self.channels[consumer.channel]);
         connection.has_room()

@@ -6,7 +6,7 @@ use super::dispatch::Place;
 use crate::connection::{Consumer, Role, Taken};
 use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, NEVER, QueueKey, Time};
 use crate::machine::Core;
-use crate::queue::{Mark, Queue};
+use crate::queue::{Item, Mark, Queue};
 use crate::store::{Gate, NO_GATE};
 use crate::{Delivery, Event, Message, Notice, Qos, Step};
 
@@ -46,16 +46,34 @@ impl Core {
         &mut self,
         key: QueueKey,
         (priority, index): Place,
+        channel: ChannelKey,
+        consumer: ConsumerKey,
+        role: Role,
+    ) -> (Delivery, Gate) {
+        let lane = &mut self.queues[key].lanes[usize::from(priority)];
+        let item = lane.take(index, &mut self.store);
+        let needs_sync = lane.note_delivery(&item, &mut self.store) || item.mark.has(Mark::MOVED);
+        self.entrust((key, priority), item, needs_sync, channel, consumer, role)
+    }
+
+    #[inline(always)]
+    pub fn entrust(
+        &mut self,
+        (key, priority): (QueueKey, u8),
+        mut item: Item,
+        needs_sync: bool,
         channel_key: ChannelKey,
         consumer: ConsumerKey,
         role: Role,
     ) -> (Delivery, Gate) {
         self.spend(1);
-        let lane = &mut self.queues[key].lanes[usize::from(priority)];
-        let mut item = lane.take(index, &mut self.store);
-        let needs_sync = lane.note_delivery(&item, &mut self.store) || item.mark.has(Mark::MOVED);
         let message = item.message.take().expect("a place is that of a message at hand");
-        let mut delivery = self.new_delivery(key, message, item.mark, item.expiry);
+        let mark = if role == Role::Session { item.mark } else { item.mark.without_arrival() };
+        let mut delivery = self.new_delivery(key, message, mark, item.expiry);
+        if role != Role::Session {
+            delivery.arrived_ms =
+                item.mark.arrival(self.now).saturating_add_signed(self.wall_ahead_ms);
+        }
         let (queue, channel) = (&mut self.queues[key], &mut self.channels[channel_key]);
         let mut count = |queue: &mut Queue, step: Step, is_taken: bool| {
             queue.steps[step] += u64::from(is_taken);
@@ -81,15 +99,14 @@ impl Core {
             }
         }
 
-        let is_for_session = matches!(role, Role::Session | Role::Member(_));
-        if role == Role::AutoAck || is_for_session && delivery.qos == Qos::AtMostOnce {
+        if role.settles_at_once(delivery.qos) {
             queue.lanes[usize::from(priority)].finish(&item, &mut self.store);
         } else {
-            if is_for_session {
+            if role != Role::Ack {
                 delivery.packet_id = role.packet_id(delivery.tag);
                 self.connections[channel.connection].window -= 1;
             }
-            if !(item.is_stored() && self.store.is_over_budget()) {
+            if !(item.is_stored() && self.store.is_over_budget()) && queue.stream.is_none() {
                 item.message = Some(delivery.message.clone());
             }
             self.store.resident_bytes += item.resident_bytes();
@@ -132,6 +149,8 @@ impl Core {
             remaining_ms: is_mortal.then(remaining_ms),
             qos: mark.qos(),
             packet_id: 0,
+            arrived_ms: 0,
+            stream_end: None,
             subscription_ids: (mark.subscription_id() != 0)
                 .then(|| self.subscription_ids(key, &message, mark)),
             message,

@@ -11,7 +11,7 @@ use crate::routing::Subject;
 use crate::store::{Fetch, Purpose};
 
 /// Reading a message's properties costs about as much as this many entries.
-const SELECTOR_WORK: usize = 16;
+pub(crate) const SELECTOR_WORK: usize = 16;
 
 /// A lane's priority, and an index into it.
 pub(super) type Place = (u8, usize);
@@ -57,12 +57,14 @@ impl Core {
 
     fn serve_consumers(&mut self, key: QueueKey) {
         let queue = &self.queues[key];
-        if queue.ready.is_empty() || !queue.scans.is_empty() {
+        if queue.ready.is_empty() && queue.stream.is_none() || !queue.scans.is_empty() {
             return;
         }
         self.is_serving = true;
         if queue.session.is_some() {
             self.serve_session(key);
+        } else if queue.stream.is_some() {
+            self.serve_stream(key);
         } else {
             self.serve_in_turn(key);
         }
@@ -169,7 +171,18 @@ impl Core {
 
     /// Takes in a page that a lane asked for.
     pub fn absorb(&mut self, fetch: &Fetch, page: Page) {
-        let Some(queue) = self.queues.get_mut(fetch.queue) else { return };
+        match self.queues.get(fetch.queue).map(|queue| queue.stream.is_some()) {
+            Some(true) => self.absorb_streamed(fetch, page),
+            Some(false) => self.absorb_queued(fetch, page),
+            None => return,
+        }
+        self.mark_dirty(fetch.queue);
+        self.work = crate::machine::SLICE_WORK;
+        self.dispatch();
+    }
+
+    fn absorb_queued(&mut self, fetch: &Fetch, page: Page) {
+        let queue = &mut self.queues[fetch.queue];
         let (_, priority) = crate::queue::split_lane_id(fetch.read.lane);
         let mut selector = None;
         if let Purpose::Select(consumer) = fetch.purpose
@@ -185,8 +198,5 @@ impl Core {
             selector.zip(subject).is_some_and(|(selector, subject)| selector.accepts(&subject))
         };
         queue.lane_mut(priority).absorb(fetch, page, wants, &mut self.store);
-        self.mark_dirty(fetch.queue);
-        self.work = crate::machine::SLICE_WORK;
-        self.dispatch();
     }
 }

@@ -6,4 +6,5 @@ mod dispatch;
 mod settle;
 mod upkeep;
 
+pub(super) use dispatch::SELECTOR_WORK;
 pub(super) use settle::unknown_tag;

@@ -63,7 +63,7 @@ impl Core {
             Outcome::Requeue => self.give_back(returned),
             Outcome::RequeueInOrder => self.requeue(returned),
             Outcome::Untouched => self.restore(returned),
-            Outcome::Ack | Outcome::Reject => {}
+            Outcome::Ack | Outcome::Reject => self.save_bookmarks(),
         }
     }
 
@@ -75,6 +75,10 @@ impl Core {
             return;
         }
         match death {
+            _ if self.queues[taken.queue].stream.is_some() => {
+                self.count_step(taken.queue, Step::Acknowledged);
+                self.settle_streamed(taken.queue, taken.consumer, taken.item.offset);
+            }
             Some(_) if self.must_bury_later(taken) => self.bury_later(taken),
             Some(death) => self.discard(taken.queue, taken.priority, &taken.item, death),
             None => {
@@ -167,6 +171,13 @@ impl Core {
         self.spend(returned.len());
         returned.retain(|taken| self.release_credit(taken));
         self.statistics.counters.requeued += returned.len() as u64;
+        returned.retain(|taken| {
+            let is_streamed = self.queues[taken.queue].stream.is_some();
+            if is_streamed {
+                self.return_streamed(taken);
+            }
+            !is_streamed
+        });
         returned.sort_by_key(|taken| (taken.queue, taken.priority));
         while let Some(&Taken { queue: key, priority, .. }) = returned.last() {
             let start =

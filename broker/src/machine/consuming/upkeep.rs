@@ -10,6 +10,9 @@ const TIDY_AFTER_MS: u64 = 1_000;
 
 impl Core {
     pub(super) fn trim(&mut self, key: QueueKey) {
+        if self.queues[key].stream.is_some() {
+            return self.trim_stream(key);
+        }
         if self.queues[key].is_measuring() {
             self.queues[key].lanes.iter_mut().for_each(|lane| lane.measure(key, &mut self.store));
         }
@@ -52,7 +55,7 @@ impl Core {
         // A deadline that has passed is waiting for its page.
         let deadlines =
             queue.lanes.iter().map(|lane| lane.deadline()).filter(|&time| time > self.now);
-        let mut next = deadlines.fold(queue.ends_at, Ord::min);
+        let mut next = deadlines.fold(queue.ends_at.min(queue.cut_at()), Ord::min);
         if queue.is_untidy(self.now) {
             next = next.min(self.now + TIDY_AFTER_MS);
         }

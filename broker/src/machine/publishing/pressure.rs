@@ -57,7 +57,7 @@ fn room_left_by(backlog_bytes: u64) -> u64 {
 fn memory_bytes(request: &Request) -> u64 {
     let of_step = |step: &TransactionStep| match step {
         TransactionStep::Publish(publish) => size_of_val(step) + publish.message.size_bytes(),
-        TransactionStep::Settle(..) => size_of_val(step),
+        TransactionStep::Settle(..) | TransactionStep::Store(_) => size_of_val(step),
     };
     let held = match &request.command {
         Command::Publish(publish) => publish.message.size_bytes(),
@@ -138,10 +138,16 @@ impl Core {
                 return Err(Wait::Resource(DISK));
             }
         }
-        if is_stored && (self.store.is_full() || self.pressure.is_index_behind) {
-            return Err(Wait::Journal);
+        if is_stored { self.keep_pace_with_storage() } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn keep_pace_with_storage(&self) -> Result<(), Wait> {
+        if self.store.is_full() || self.pressure.is_index_behind {
+            Err(Wait::Journal)
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     #[cold]

@@ -39,7 +39,9 @@ impl Core {
             }
         }
         for step in steps {
-            if let TransactionStep::Publish(publish) = step {
+            if let TransactionStep::Store(changes) = step {
+                self.change_state(caller.vhost, changes);
+            } else if let TransactionStep::Publish(publish) = step {
                 let mut plan = self.plan_publish(caller, publish).expect("checked");
                 plan.may_be_rejected = false;
                 plan.mark_as_moved();
@@ -57,6 +59,10 @@ impl Core {
         for step in steps {
             let publish = match step {
                 TransactionStep::Publish(publish) => publish,
+                TransactionStep::Store(_) => {
+                    self.keep_pace_with_storage()?;
+                    continue;
+                }
                 &TransactionStep::Settle(channel, settle) => {
                     let key = self.connections[caller.connection].channels.get(&channel);
                     let was_delivered =

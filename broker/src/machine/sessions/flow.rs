@@ -171,6 +171,7 @@ impl Core {
             if let Some(taken) = unacked.remove(tag) {
                 self.connections[connection].window += 1;
                 self.finish(&taken, None);
+                self.save_bookmarks();
             }
         } else if let Some(taken) = unacked.get_mut(tag) {
             let is_repeat = taken.item.mark.has(Mark::RELEASED);

@@ -1,6 +1,7 @@
 //! Sessions: a queue that belongs to a client id, and to one connection at a time.
 
 mod flow;
+mod memberships;
 mod subscriptions;
 mod wills;
 

@@ -98,7 +98,7 @@ impl Server {
             match job {
                 Job::Apply(written) => self.index.apply(written),
                 Job::Synced(position) => self.index.synced(position),
-                Job::Fetch(fetch) => self.core.absorb(&fetch, self.index.read(&fetch.read)?),
+                Job::Fetch(fetch) => self.core.absorb(&fetch, fetch.read_from(&mut self.index)?),
             }
         }
         Ok(self.index.maintain(Duration::from_millis(now))? == Some(Duration::ZERO) || is_busy)

@@ -71,7 +71,13 @@ impl Actor for SessionClient {
             let options = SubscriptionOptions { max_qos: Qos::ExactlyOnce, ..Default::default() };
             link.ask(
                 Command::Subscribe(
-                    [Subscription { target, options, send_retained: SendRetained::Never }].into(),
+                    [Subscription {
+                        target,
+                        options,
+                        send_retained: SendRetained::Never,
+                        stream: None,
+                    }]
+                    .into(),
                 ),
                 0,
             );
@@ -165,6 +171,7 @@ impl Actor for Worker {
             exclusive: false,
             priority: 0,
             selector,
+            stream: None,
         };
         link.tell(Command::Consume(Box::new(consume)));
     }

@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use super::Core;
 use super::access::Usage;
 use super::sessions::PendingWill;
+use super::spaces::Spaces;
 use crate::keys::{ExchangeKey, Id, QueueKey, VhostKey};
 use crate::queue::lane_id;
 use crate::retained::Retained;
@@ -48,6 +49,7 @@ pub(super) struct Vhost {
     sessions: HashMap<Box<str>, QueueKey>,
     private_queues: HashMap<QueueName, QueueKey>,
     pub retained: Retained,
+    pub spaces: Spaces,
     /// By client id.
     pub wills: HashMap<Box<str>, PendingWill>,
     /// Its own limit.
@@ -105,6 +107,7 @@ impl Core {
             sessions: HashMap::default(),
             private_queues: HashMap::default(),
             retained: Retained::new(lane_id(id, 0)),
+            spaces: Spaces::default(),
             wills: HashMap::default(),
             stored_bytes: None,
             usage: Usage::default(),

@@ -62,6 +62,13 @@ impl Core {
             }
             check_length("a queue", name)?;
         }
+        let QueueDefinition { name, durable, exclusive, auto_delete, settings } = definition;
+        let is_lasting =
+            matches!(name, QueueName::Public(_)) && *durable && !exclusive && !auto_delete;
+        if settings.is_stream && !is_lasting {
+            let text = "a stream is a durable, named queue, and neither exclusive nor auto-delete";
+            return Err(RefusalKind::PreconditionFailed.because(text));
+        }
         let key = self.create_queue(caller.vhost, definition.clone());
         self.claim_queue(caller, key, true);
         if definition.exclusive {
@@ -215,6 +222,10 @@ impl Core {
         }
         if let Some(session) = queue.session {
             self.remove_session(queue.id, queue.is_durable, *session);
+        }
+        if let Some(mut stream) = queue.stream {
+            stream.drop_tail_before(u64::MAX, &mut self.store);
+            stream.bookmarks.delete(&mut self.store);
         }
         queue.lanes.into_iter().for_each(|lane| lane.delete(&mut self.store));
         if queue.is_durable {

@@ -37,6 +37,7 @@ impl Core {
         let vhost = self.vhosts.remove(key).expect("just used");
         self.delete_policies_of(&vhost.name);
         vhost.retained.delete(&mut self.store);
+        vhost.spaces.delete(&mut self.store);
         self.store.delete::<rows::Vhost>(vhost.id);
     }
 }

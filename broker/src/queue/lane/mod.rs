@@ -4,6 +4,7 @@
 //! only on disk. Items below the gap are its head, and items above it its tail, which lets a
 //! consumer that catches up leave the disk behind. A selector may pull items out of the gap.
 
+mod log;
 mod paging;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -11,7 +12,7 @@ use std::ops::Range;
 
 use troika_storage::{LaneId, LaneSummary, Record};
 
-use self::paging::PAGE_ENTRIES;
+pub(super) use self::paging::Pager;
 use super::{Arrival, Item, Mark};
 use crate::keys::{NEVER, Time};
 use crate::store::{Gate, NO_GATE, Purpose, Store, rows};
@@ -24,7 +25,7 @@ const MAX_LEASE_LEAD: u64 = 16 << 10;
 pub(crate) struct Lane {
     id: LaneId,
     is_durable: bool,
-    is_fetching: bool,
+    pager: Pager,
     items: VecDeque<Item>,
     resident_bytes: usize,
     gap: Range<u64>,
@@ -33,7 +34,6 @@ pub(crate) struct Lane {
     gap_expiry: Time,
     /// Offsets that a selector took out of the gap, and whether each is finished with.
     pulled: BTreeMap<u64, bool>,
-    page_entries: usize,
     next_offset: u64,
     stored_end: u64,
     /// Of the bodies that wait.
@@ -62,14 +62,13 @@ impl Lane {
         Self {
             id,
             is_durable,
-            is_fetching: false,
+            pager: Pager::default(),
             items: VecDeque::new(),
             resident_bytes: 0,
             gap: 0..0,
             gap_len: 0,
             gap_expiry: NEVER,
             pulled: BTreeMap::new(),
-            page_entries: PAGE_ENTRIES.start,
             next_offset: 0,
             stored_end: 0,
             body_bytes: 0,
@@ -99,6 +98,10 @@ impl Lane {
     #[inline]
     pub fn len(&self) -> u64 {
         self.items.len() as u64 + self.gap_len
+    }
+
+    pub fn id(&self) -> LaneId {
+        self.id
     }
 
     pub fn resident_bytes(&self) -> usize {
@@ -251,7 +254,10 @@ impl Lane {
     /// Whether it has items that the disk has too, and none that expires before `soon`.
     #[inline]
     pub fn can_evict(&self, soon: Time) -> bool {
-        self.is_durable && !self.is_fetching && !self.items.is_empty() && self.deadline() > soon
+        self.is_durable
+            && !self.pager.is_fetching
+            && !self.items.is_empty()
+            && self.deadline() > soon
     }
 
     /// Leaves memory. Nothing may be unacknowledged.
@@ -262,7 +268,7 @@ impl Lane {
             self.gap_expiry = if self.has_gap() { deadline } else { NEVER };
             self.pulled.clear();
             self.redelivered_end = self.delivered_end;
-            self.page_entries = PAGE_ENTRIES.start;
+            self.pager = Pager::default();
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use troika_storage::{Page, Read};
+use troika_storage::{LaneId, Page, Read};
 
 use super::Lane;
 use crate::keys::{NEVER, QueueKey};
@@ -10,32 +10,63 @@ use crate::queue::{Item, Mark};
 use crate::store::{Fetch, Purpose, Store};
 
 /// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
-pub(super) const PAGE_ENTRIES: Range<usize> = 8..4096;
+const PAGE_ENTRIES: Range<u16> = 8..4096;
 const PAGE_BYTES_PER_ENTRY: usize = 512;
+
+/// Asks for one page at a time.
+pub(in crate::queue) struct Pager {
+    pub is_fetching: bool,
+    entries: u16,
+}
+
+impl Default for Pager {
+    fn default() -> Self {
+        Self { is_fetching: false, entries: PAGE_ENTRIES.start }
+    }
+}
+
+impl Pager {
+    /// Gives the request, unless an earlier one is still on its way.
+    pub fn fetch<'a>(
+        &mut self,
+        queue: QueueKey,
+        lane: LaneId,
+        offsets: Range<u64>,
+        purpose: Purpose,
+        store: &'a mut Store,
+    ) -> Option<&'a mut Fetch> {
+        if std::mem::replace(&mut self.is_fetching, true) {
+            return None;
+        }
+        let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
+        let max_entries = usize::from(self.entries.min(most));
+        self.entries = (self.entries * 4).min(most);
+        let read =
+            Read { lane, offsets, max_entries, max_bytes: max_entries * PAGE_BYTES_PER_ENTRY };
+        Some(store.fetches.push_mut(Fetch { queue, read, purpose, floor: None }))
+    }
+
+    /// Whether the next page should come while consumers are still busy with this much of the last.
+    #[inline]
+    pub fn is_low(&self, resident_bytes: usize) -> bool {
+        resident_bytes < usize::from(self.entries) * PAGE_BYTES_PER_ENTRY / 2
+    }
+}
 
 impl Lane {
     /// Asks for a page from `offset` on, unless one is on its way.
     pub fn fetch(&mut self, queue: QueueKey, purpose: Purpose, offset: u64, store: &mut Store) {
-        if std::mem::replace(&mut self.is_fetching, true) {
-            return;
-        }
-        let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
-        let max_entries = self.page_entries.min(most);
-        self.page_entries = (max_entries * 4).min(most);
         let end = match purpose {
             Purpose::Bodies => self.stored_end,
             Purpose::Measure => self.unmeasured.end,
-            Purpose::Head | Purpose::Select(_) => self.gap.end,
+            _ => self.gap.end,
         };
-        let max_bytes = max_entries * PAGE_BYTES_PER_ENTRY;
-        let read = Read { lane: self.id, offsets: offset..end, max_entries, max_bytes };
-        store.fetches.push(Fetch { queue, read, purpose });
+        self.pager.fetch(queue, self.id, offset..end, purpose, store);
     }
 
-    /// Fetches the next page while consumers are still busy with the last.
     #[inline]
     pub fn read_ahead(&mut self, queue: QueueKey, store: &mut Store) {
-        if self.has_gap() && self.resident_bytes < self.page_entries * PAGE_BYTES_PER_ENTRY / 2 {
+        if self.has_gap() && self.pager.is_low(self.resident_bytes) {
             self.fetch(queue, Purpose::Head, self.gap.start, store);
         }
     }
@@ -55,7 +86,7 @@ impl Lane {
         mut wants: impl FnMut(&Item) -> bool,
         store: &mut Store,
     ) {
-        self.is_fetching = false;
+        self.pager.is_fetching = false;
         let mut found = Vec::with_capacity(page.entries.len());
         let measures = matches!(fetch.purpose, Purpose::Head | Purpose::Measure);
         for (entry, body) in page.entries {

@@ -96,8 +96,16 @@ impl Request<'_> {
             _ => self.queue_name(queue)?,
         };
         let (tag, auto_ack) = (Some(consumer_tag.as_str().into()), no_ack);
-        let consume =
-            Consume { consumer, tag, queue, auto_ack, exclusive, priority, selector: None };
+        let consume = Consume {
+            consumer,
+            tag,
+            queue,
+            auto_ack,
+            exclusive,
+            priority,
+            selector: None,
+            stream: None,
+        };
         let ok = reply(Method::ConsumeOk(basic::ConsumeOk { consumer_tag }));
         self.ask_unless(nowait, Command::Consume(Box::new(consume)), ok);
         Ok(())

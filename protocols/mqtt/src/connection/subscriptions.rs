@@ -78,7 +78,7 @@ impl Mqtt {
                 }
                 _ => {}
             }
-            subscriptions.push(Subscription { target, options, send_retained });
+            subscriptions.push(Subscription { target, options, send_retained, stream: None });
         }
         ask(link, Command::Subscribe(subscriptions.into()), Awaited::Subscribe(filters));
         Ok(())

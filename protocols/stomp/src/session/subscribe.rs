@@ -80,8 +80,16 @@ impl Session {
             requests.prepare(channel, command);
         }
         let priority = priority.unwrap_or(0);
-        let consume =
-            Consume { consumer: 0, tag: None, queue, auto_ack, exclusive, priority, selector };
+        let consume = Consume {
+            consumer: 0,
+            tag: None,
+            queue,
+            auto_ack,
+            exclusive,
+            priority,
+            selector,
+            stream: None,
+        };
         requests.finish(channel, Command::Consume(Box::new(consume)));
         Ok(())
     }
@@ -170,6 +178,7 @@ impl Session {
         self.register(channel, subscription)?;
         let name = self.temporary_queue(destination, requests);
         let consume = Consume {
+            stream: None,
             consumer: 0,
             tag: None,
             queue: QueueName::Public(name.clone()),

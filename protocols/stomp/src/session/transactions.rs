@@ -35,6 +35,7 @@ impl Transactions {
         let mut bytes = size_of::<TransactionStep>();
         match &step {
             TransactionStep::Publish(publish) => bytes += publish.message.size_bytes(),
+            TransactionStep::Store(_) => {}
             TransactionStep::Settle(channel, _) => {
                 if transaction.channels.insert(*channel) {
                     *self.settling.entry(*channel).or_default() += 1;

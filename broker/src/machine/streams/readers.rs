@@ -1,0 +1,118 @@
+//! Where a reader starts.
+
+use crate::keys::{ConsumerKey, QueueKey};
+use crate::machine::Core;
+use crate::machine::commands::Caller;
+use crate::queue::Reader;
+use crate::routing::Selector;
+use crate::store::rows::{self, ReaderName};
+use crate::{Identity, QueueName, Refusal, RefusalKind, StreamRead, StreamStart};
+
+const NAME_BYTES: usize = 255;
+
+impl Core {
+    /// A reader if the queue is a stream. Without a name of its own, it goes by `default_name`.
+    pub(in crate::machine) fn new_reader(
+        &self,
+        caller: Caller,
+        key: QueueKey,
+        read: Option<&StreamRead>,
+        selector: Option<&str>,
+        default_name: Option<ReaderName>,
+    ) -> Result<Option<Box<Reader>>, Refusal> {
+        let queue = &self.queues[key];
+        let Some(stream) = &queue.stream else {
+            let text = || format!("{} is no stream, so it has no offsets", self.locate_queue(key));
+            return read.map_or(Ok(None), |_| Err(RefusalKind::PreconditionFailed.because(text())));
+        };
+        let name = read.and_then(|read| read.name.as_deref());
+        let name = name.map(|name| self.reader_name(caller, name)).transpose()?.or(default_name);
+        let limit = self.settings.limits.subscriptions;
+        if stream.bookmarks.len() >= limit
+            && name.as_ref().is_some_and(|name| stream.bookmarks.named(name).is_none())
+        {
+            let stream = self.locate_queue(key);
+            let text = format!("{stream} keeps {limit} offsets already (limits.subscriptions)");
+            return Err(RefusalKind::LimitExceeded.because(text));
+        }
+
+        let (first, next) = (queue.lanes[0].first_offset(), queue.lanes[0].next_offset());
+        let (cursor, since) = match read.map_or(StreamStart::Next, |read| read.start) {
+            StreamStart::First => (first, None),
+            StreamStart::Last => (next.saturating_sub(1), None),
+            StreamStart::Next => (next, None),
+            StreamStart::Offset(offset) => (offset, None),
+            StreamStart::Time(ms) => (first, Some(ms.saturating_sub_signed(self.wall_ahead_ms))),
+            StreamStart::Ago(ms) => (first, Some(self.now.saturating_sub(ms))),
+        };
+        let mut reader = Box::<Reader>::default();
+        (reader.cursor, reader.since) = (cursor.clamp(first, next), since.filter(|_| first < next));
+        (reader.wanted_name, reader.selector) = (name, selector.map(Selector::parse).transpose()?);
+        Ok(Some(reader))
+    }
+
+    fn reader_name(&self, caller: Caller, name: &str) -> Result<ReaderName, Refusal> {
+        if !(1..=NAME_BYTES).contains(&name.len()) {
+            let text = format!("a reader's name has 1 to {NAME_BYTES} bytes, not {}", name.len());
+            return Err(RefusalKind::PreconditionFailed.because(text));
+        }
+        let user = self.connections[caller.connection].identity.as_ref().and_then(Identity::name);
+        Ok(ReaderName::Chosen { user: user.unwrap_or_default().into(), name: name.into() })
+    }
+
+    /// Whether the consumer may read: it has its bookmark, or needs none.
+    #[inline]
+    pub(in crate::machine) fn take_bookmark(
+        &mut self,
+        key: QueueKey,
+        consumer: ConsumerKey,
+    ) -> bool {
+        let reader = self.consumers[consumer].reader.as_ref();
+        let Some(name) = reader.and_then(|reader| reader.wanted_name.clone()) else { return true };
+        let queue = &mut self.queues[key];
+        let stream = queue.stream.as_mut().expect("a stream");
+        let holder = stream.bookmarks.named(&name).map(|bookmark| bookmark.consumer);
+        if holder.is_some_and(|holder| self.consumers.contains_key(holder)) {
+            return false;
+        }
+        let reader = self.consumers[consumer].reader_mut();
+        if reader.is_fetching() {
+            return false;
+        }
+        if holder.is_none() {
+            if reader.since.is_some() {
+                reader.fetch((key, consumer), stream, &queue.lanes[0], &mut self.store);
+                return false;
+            }
+            let row =
+                rows::Bookmark { queue: queue.id, name: name.clone(), offset: reader.position() };
+            let id = self.store.new_id();
+            self.store.put(id, &row);
+            stream.bookmarks.add(id, row);
+        }
+        // Only a repair leaves a bookmark beyond the end.
+        let offset = stream.bookmarks.hand_over(&name, consumer).expect("it exists by now");
+        reader.move_to(offset.min(queue.lanes[0].next_offset()), &mut self.store);
+        reader.wanted_name = None;
+        true
+    }
+
+    pub(in crate::machine) fn forget_offset(
+        &mut self,
+        caller: Caller,
+        queue: &QueueName,
+        name: &str,
+    ) -> Result<(), Refusal> {
+        if let Some(key) = self.find_queue(caller, queue)? {
+            self.forget_bookmark(key, &self.reader_name(caller, name)?);
+        }
+        Ok(())
+    }
+
+    pub(in crate::machine) fn forget_bookmark(&mut self, key: QueueKey, name: &ReaderName) {
+        if let Some(stream) = self.queues.get_mut(key).and_then(|queue| queue.stream.as_mut()) {
+            stream.bookmarks.forget(name, &mut self.store);
+            self.mark_dirty(key);
+        }
+    }
+}

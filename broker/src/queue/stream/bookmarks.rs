@@ -1,0 +1,90 @@
+//! The offsets that a stream keeps for its named readers.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+
+use crate::keys::{ConsumerKey, Id};
+use crate::store::Store;
+use crate::store::rows::{self, ReaderName};
+
+#[derive(Default)]
+pub(crate) struct Bookmarks {
+    all: BTreeMap<Id, Bookmark>,
+    by_name: HashMap<ReaderName, Id>,
+    /// It outlasts a consumer, whose deliveries can be acknowledged after a cancel.
+    by_consumer: HashMap<ConsumerKey, Id>,
+}
+
+pub(crate) struct Bookmark {
+    id: Id,
+    row: rows::Bookmark,
+    pub consumer: ConsumerKey,
+    /// Its consumer has been given, or has passed over, all below this.
+    pub end: u64,
+    /// In order.
+    pub unsettled: VecDeque<u64>,
+}
+
+impl Bookmark {
+    pub fn offset(&self) -> u64 {
+        self.unsettled.front().copied().unwrap_or(self.end)
+    }
+
+    #[inline]
+    pub fn settle(&mut self, offset: u64) {
+        if self.unsettled.pop_front_if(|first| *first == offset).is_none()
+            && let Ok(index) = self.unsettled.binary_search(&offset)
+        {
+            self.unsettled.remove(index);
+        }
+    }
+
+    pub fn save(&mut self, store: &mut Store) {
+        if self.offset() != self.row.offset {
+            self.row.offset = self.offset();
+            store.put(self.id, &self.row);
+        }
+    }
+}
+
+impl Bookmarks {
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn named(&self, name: &ReaderName) -> Option<&Bookmark> {
+        self.by_name.get(name).map(|id| &self.all[id])
+    }
+
+    #[inline]
+    pub fn of(&mut self, consumer: ConsumerKey) -> Option<&mut Bookmark> {
+        self.all.get_mut(self.by_consumer.get(&consumer)?)
+    }
+
+    pub fn add(&mut self, id: Id, row: rows::Bookmark) {
+        self.by_name.insert(row.name.clone(), id);
+        let (consumer, unsettled) = Default::default();
+        self.all.insert(id, Bookmark { id, consumer, end: row.offset, unsettled, row });
+    }
+
+    /// Gives it to `consumer`, which is to read from the offset that this returns.
+    pub fn hand_over(&mut self, name: &ReaderName, consumer: ConsumerKey) -> Option<u64> {
+        let bookmark = self.all.get_mut(self.by_name.get(name)?)?;
+        self.by_consumer.remove(&std::mem::replace(&mut bookmark.consumer, consumer));
+        self.by_consumer.insert(consumer, bookmark.id);
+        (bookmark.end, bookmark.unsettled) = (bookmark.offset(), VecDeque::new());
+        Some(bookmark.end)
+    }
+
+    pub fn forget(&mut self, name: &ReaderName, store: &mut Store) {
+        if let Some(bookmark) = self.by_name.remove(name).and_then(|id| self.all.remove(&id)) {
+            self.by_consumer.remove(&bookmark.consumer);
+            store.delete::<rows::Bookmark>(bookmark.id);
+        }
+    }
+
+    pub fn delete(self, store: &mut Store) {
+        self.all.into_keys().for_each(|id| store.delete::<rows::Bookmark>(id));
+    }
+}
