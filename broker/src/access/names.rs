@@ -56,6 +56,10 @@ impl Names {
         }
     }
 
+    pub fn contains_any(&self, verb: Verb) -> bool {
+        !matches!(self.matchers[verb as usize], Matcher::Nothing)
+    }
+
     pub fn contains_all(&self, verb: Verb) -> bool {
         matches!(self.matchers[verb as usize], Matcher::Everything)
     }

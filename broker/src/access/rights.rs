@@ -94,6 +94,15 @@ impl Rights {
         self.topics.reach(direction, pattern)
     }
 
+    /// False if it may not publish to the exchange, whatever the key.
+    pub fn may_publish_through(&self, exchange: &str) -> bool {
+        match exchange {
+            TOPIC_EXCHANGE => self.topics.allows_any(Direction::Publish),
+            "" => self.names.iter().any(|names| names.contains_any(Verb::Write)),
+            exchange => self.may(Verb::Write, exchange),
+        }
+    }
+
     /// Whether it may publish to any topic at all, those that start with `$` included.
     pub fn publishes_everywhere(&self) -> bool {
         self.topics.allows_everything(Direction::Publish)

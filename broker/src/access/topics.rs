@@ -138,6 +138,10 @@ impl Topics {
         is_allowed && !is_denied
     }
 
+    pub fn allows_any(&self, direction: Direction) -> bool {
+        self.rules.iter().any(|(_, effect)| effect.direction == direction && !effect.denies)
+    }
+
     /// Only [`Topics::allow_all`] does, since no rule's wildcard covers `$` topics.
     pub fn allows_everything(&self, direction: Direction) -> bool {
         let mut rules = self.rules.iter().filter(|(_, effect)| effect.direction == direction);

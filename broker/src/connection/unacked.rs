@@ -32,6 +32,11 @@ impl Unacked {
         self.slots.front().map(|(tag, _)| *tag)
     }
 
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &Taken> {
+        self.slots.iter().filter_map(|(_, taken)| taken.as_ref())
+    }
+
     #[inline]
     pub fn push(&mut self, tag: u64, taken: Taken) {
         self.slots.push_back((tag, Some(taken)));

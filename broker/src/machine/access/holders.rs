@@ -1,5 +1,6 @@
 //! Queues and bindings remember whose they are, and carry only what that user may read.
 
+use super::Charge;
 use crate::access::{Direction, Holder, Reach, Rights, Verb};
 use crate::keys::{BindingKey, QueueKey};
 use crate::machine::Core;
@@ -48,6 +49,7 @@ impl Core {
     }
 
     pub(in crate::machine) fn set_queue_holder(&mut self, key: QueueKey, holder: Holder) {
+        self.charge_queue(key, Charge::Remove);
         if let Some(old) = self.queues[key].holder.take() {
             self.account(old.user()).queues.remove(&key);
         }
@@ -58,6 +60,7 @@ impl Core {
         let queue = &mut self.queues[key];
         queue.rechecks = queue.is_private() && holder.as_ref().is_some_and(|it| !it.reads_all);
         queue.holder = holder;
+        self.charge_queue(key, Charge::Add);
     }
 
     /// Whose a binding that the caller makes would be. One from another exchange to a public queue

@@ -7,6 +7,7 @@
 mod admission;
 mod changes;
 mod checks;
+mod footprints;
 mod holders;
 mod import;
 mod publishes;
@@ -15,10 +16,12 @@ mod quotas;
 mod review;
 
 use foldhash::HashMap;
+pub(super) use footprints::Charge;
 pub(super) use holders::identity_of;
 pub(crate) use publishes::PublishGuard;
 pub(super) use quotas::Usage;
 
+use self::footprints::Footprints;
 use self::quotas::Account;
 use super::Core;
 use crate::access::{Directory, Holder, Rights};
@@ -33,6 +36,7 @@ pub(crate) struct Access {
     pub(super) declared: rows::Declared,
     /// By user name.
     accounts: HashMap<Box<str>, Account>,
+    footprints: Footprints,
     /// Some queue has come under a limit on stored bytes.
     pub(super) has_quotas: bool,
 }

@@ -42,7 +42,7 @@ impl Core {
             let text = format!("there are {limit} subscriptions already (limits.subscriptions)");
             return Err(RefusalKind::LimitExceeded.because(text));
         }
-        Ok(())
+        self.check_memory_to_subscribe(count)
     }
 
     pub fn check_exclusive_use(&self, key: QueueKey, wants_it_alone: bool) -> Result<(), Refusal> {

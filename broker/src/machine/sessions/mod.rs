@@ -43,6 +43,9 @@ impl Core {
                 existing = None;
             }
         }
+        if existing.is_none() {
+            self.check_memory_to_declare(caller)?;
+        }
         self.replace_will(caller, attach, existing.is_some());
         let durable = attach.expiry_seconds > 0;
         let key = existing.unwrap_or_else(|| {

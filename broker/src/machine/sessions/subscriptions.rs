@@ -72,6 +72,7 @@ impl Core {
     pub(super) fn check_room_to_subscribe(&mut self, key: QueueKey) -> Result<(), Refusal> {
         let count =
             self.queues[key].bindings.len() + self.queues[key].session_mut().memberships.len();
+        self.check_memory_to_bind(Target::Queue(key))?;
         self.check_subscriptions(count)
     }
 

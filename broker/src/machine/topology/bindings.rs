@@ -9,7 +9,7 @@ use slotmap::SlotMap;
 use super::exchanges::check_not_default;
 use crate::keys::{BindingKey, ExchangeKey};
 use crate::machine::Core;
-use crate::machine::access::identity_of;
+use crate::machine::access::{Charge, identity_of};
 use crate::machine::commands::Caller;
 use crate::routing::{Binding, Route, Selector, Target};
 use crate::store::rows;
@@ -69,6 +69,7 @@ impl Core {
             }
             None => {
                 self.check_arguments(&binding.arguments)?;
+                self.check_memory_to_bind(target)?;
                 if !options.replace {
                     self.check_subscriptions(self.binding_count(target))?;
                 }
@@ -164,6 +165,7 @@ impl Core {
 
     pub fn add_binding(&mut self, mut binding: Binding) -> BindingKey {
         binding.is_guarded = self.needs_guard(&binding, binding.holder.as_deref());
+        self.charge_binding(&binding, Charge::Add);
         let key = self.bindings.insert(binding);
         let binding = &mut self.bindings.all[key];
         let Binding { target, options, is_guarded, .. } = *binding;
@@ -189,6 +191,7 @@ impl Core {
     /// Returns its exchange if that should now delete itself.
     pub(super) fn take_binding(&mut self, key: BindingKey) -> Option<ExchangeKey> {
         let binding = self.bindings.remove(key)?;
+        self.charge_binding(&binding, Charge::Remove);
         if let Some(id) = binding.id {
             self.store.delete::<rows::Binding>(id);
         }

@@ -3,6 +3,7 @@
 use super::{RESERVED_PREFIX, check_length, check_unreserved, inequivalent};
 use crate::keys::{ExchangeKey, VhostKey};
 use crate::machine::Core;
+use crate::machine::access::Charge;
 use crate::machine::commands::Caller;
 use crate::routing::Exchange;
 use crate::store::rows;
@@ -57,6 +58,7 @@ impl Core {
             };
         }
         check_unreserved("exchange", name)?;
+        self.check_memory_to_declare(caller)?;
         let rights = self.connections[caller.connection].rights.as_ref();
         exchange.user = rights.map(|rights| rights.user().into());
         if definition.durable {
@@ -72,6 +74,7 @@ impl Core {
     }
 
     pub fn add_exchange(&mut self, exchange: Exchange) {
+        self.charge_exchange(&exchange, Charge::Add);
         if let Some(user) = &exchange.user {
             *self.exchange_count(user) += 1;
         }
@@ -108,6 +111,7 @@ impl Core {
                 keys.extend(self.take_binding(binding));
             }
             let exchange = self.exchanges.remove(key).expect("just seen");
+            self.charge_exchange(&exchange, Charge::Remove);
             self.vhosts[exchange.vhost].exchanges.remove(exchange.definition.name.as_bytes());
             if let Some(user) = &exchange.user {
                 *self.exchange_count(user) -= 1;

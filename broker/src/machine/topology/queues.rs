@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{check_length, check_unreserved, inequivalent};
 use crate::keys::{ConnectionKey, Id, NEVER, QueueKey, VhostKey};
+use crate::machine::access::Charge;
 use crate::machine::commands::Caller;
 use crate::machine::timers::Timer;
 use crate::machine::{Core, Failure};
@@ -69,6 +70,7 @@ impl Core {
             let text = "a stream is a durable, named queue, and neither exclusive nor auto-delete";
             return Err(RefusalKind::PreconditionFailed.because(text));
         }
+        self.check_memory_to_declare(caller)?;
         let key = self.create_queue(caller.vhost, definition.clone());
         self.claim_queue(caller, key, true);
         if definition.exclusive {
@@ -142,6 +144,7 @@ impl Core {
         let holder = self.rights_of(row.holder.as_ref(), vhost, client_id);
         let key = self.queues.insert(queue);
         self.vhosts[vhost].insert_queue(&self.queues[key].name, key);
+        self.charge_queue(key, Charge::Add);
         self.apply_policy(key);
         self.set_queue_holder(key, holder);
         self.note_use(key);
@@ -211,6 +214,7 @@ impl Core {
             self.remove_binding(binding);
         }
         self.set_queue_holder(key, None);
+        self.charge_queue(key, Charge::Remove);
 
         let mut queue = self.queues.remove(key).expect("just seen");
         self.statistics.counters.lose(Loss::QueueDeleted, queue.len() + u64::from(queue.unacked));

@@ -1,0 +1,147 @@
+//! The memory that each user's queues, exchanges and bindings take.
+//!
+//! Unlike messages they cannot go to disk, and holding publishers back frees none of it. So a user
+//! may hold only a multiple of the memory that is still free: the largest stops first, and before
+//! the limit is reached. Sizes are estimates, but free memory is measured, which makes up for that.
+
+use foldhash::HashMap;
+
+use crate::keys::QueueKey;
+use crate::machine::Core;
+use crate::machine::commands::Caller;
+use crate::routing::{Binding, Exchange, Target};
+use crate::{QueueName, Refusal, RefusalKind, Value};
+
+/// Alone, a user gets three quarters of the limit.
+const HELD_PER_FREE: u64 = 3;
+/// Consumers must get in while memory is short, so this part of the limit is anyone's, until the
+/// limit is passed by twice as much.
+const LIMIT_PER_SHARE: u64 = 16;
+const LEAST_ALLOWANCE_BYTES: u64 = 256 << 10;
+/// While memory is short, this many consumers or subscriptions are enough for one client.
+const SUBSCRIPTIONS_WHEN_SHORT: usize = 1_000;
+
+const OBJECT_BYTES: usize = 768;
+const BINDING_BYTES: usize = 256;
+const LEVEL_BYTES: usize = 64;
+/// Text is also in an index, and in a row on its way to disk.
+const COPIES: usize = 2;
+
+/// By user name. What guests and imports made is under the empty one.
+#[derive(Default)]
+pub(super) struct Footprints(HashMap<Box<str>, i64>);
+
+impl Footprints {
+    fn add(&mut self, user: &str, bytes: i64) {
+        match self.0.get_mut(user) {
+            Some(total) if *total + bytes == 0 => drop(self.0.remove(user)),
+            Some(total) => *total += bytes,
+            None => drop(self.0.insert(user.into(), bytes)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::machine) enum Charge {
+    Add = 1,
+    Remove = -1,
+}
+
+fn binding_bytes(binding: &Binding) -> usize {
+    let levels = binding.key.bytes().filter(|byte| b"./".contains(byte)).count();
+    let selector_bytes = binding.selector_source().map_or(0, str::len);
+    let text_bytes = binding.key.len() + Value::table_bytes(&binding.arguments) + selector_bytes;
+    BINDING_BYTES + levels * LEVEL_BYTES + COPIES * text_bytes
+}
+
+fn name_bytes(name: &QueueName) -> usize {
+    match name {
+        QueueName::Public(name) | QueueName::Session(name) | QueueName::Subscription(name) => {
+            name.len()
+        }
+        QueueName::ShareGroup { group, filter } => group.len() + filter.len(),
+        QueueName::Delay(_) => 0,
+    }
+}
+
+fn allowance_bytes(used_bytes: u64, limit_bytes: u64) -> u64 {
+    let most_bytes = limit_bytes / (HELD_PER_FREE + 1) * HELD_PER_FREE;
+    let by_free = limit_bytes.saturating_sub(used_bytes).saturating_mul(HELD_PER_FREE);
+    let share_bytes = limit_bytes / LIMIT_PER_SHARE;
+    let has_share = used_bytes.saturating_sub(limit_bytes) < 2 * share_bytes;
+    by_free.min(most_bytes).max(u64::from(has_share) * share_bytes).max(LEAST_ALLOWANCE_BYTES)
+}
+
+impl Core {
+    /// With its bindings.
+    pub(in crate::machine) fn charge_queue(&mut self, key: QueueKey, charge: Charge) {
+        let queue = &self.queues[key];
+        let bindings = queue.bindings.iter().map(|&key| binding_bytes(&self.bindings.all[key]));
+        let bytes = OBJECT_BYTES + COPIES * name_bytes(&queue.name) + bindings.sum::<usize>();
+        self.charge_owner(Target::Queue(key), bytes, charge);
+    }
+
+    pub(in crate::machine) fn charge_exchange(&mut self, exchange: &Exchange, charge: Charge) {
+        let bytes = OBJECT_BYTES + COPIES * Value::table_bytes(&exchange.definition.arguments);
+        let user = exchange.user.as_deref().unwrap_or_default();
+        self.access.footprints.add(user, bytes as i64 * charge as i64);
+    }
+
+    /// A binding counts as a part of what it leads to.
+    pub(in crate::machine) fn charge_binding(&mut self, binding: &Binding, charge: Charge) {
+        self.charge_owner(binding.target, binding_bytes(binding), charge);
+    }
+
+    fn charge_owner(&mut self, target: Target, bytes: usize, charge: Charge) {
+        let mut footprints = std::mem::take(&mut self.access.footprints);
+        footprints.add(self.owner_of(target), bytes as i64 * charge as i64);
+        self.access.footprints = footprints;
+    }
+
+    fn owner_of(&self, target: Target) -> &str {
+        match target {
+            Target::Queue(key) => self.queues[key].holder.as_ref().map_or("", |it| it.user()),
+            Target::Exchange(key) => self.exchanges[key].user.as_deref().unwrap_or_default(),
+        }
+    }
+
+    /// For a new queue, session or exchange.
+    pub(in crate::machine) fn check_memory_to_declare(
+        &self,
+        caller: Caller,
+    ) -> Result<(), Refusal> {
+        let rights = self.connections[caller.connection].rights.as_ref();
+        self.check_footprint(rights.map_or("", |rights| rights.user()))
+    }
+
+    pub(in crate::machine) fn check_memory_to_bind(&self, target: Target) -> Result<(), Refusal> {
+        self.check_footprint(self.owner_of(target))
+    }
+
+    /// For a client that has `count` consumers or subscriptions.
+    pub(in crate::machine) fn check_memory_to_subscribe(
+        &self,
+        count: usize,
+    ) -> Result<(), Refusal> {
+        if self.store.is_short_of_memory && count >= SUBSCRIPTIONS_WHEN_SHORT {
+            let text = format!("there is no memory for more than {count} (limits.memory_bytes)");
+            return Err(RefusalKind::LimitExceeded.because(text));
+        }
+        Ok(())
+    }
+
+    fn check_footprint(&self, user: &str) -> Result<(), Refusal> {
+        let held_bytes = self.access.footprints.0.get(user).map_or(0, |&bytes| bytes as u64);
+        let limit_bytes = self.statistics.memory_limit_bytes;
+        // It is 0 until memory has been measured.
+        if limit_bytes > 0
+            && held_bytes > allowance_bytes(self.statistics.memory_bytes, limit_bytes)
+        {
+            return Err(RefusalKind::LimitExceeded.because(format!(
+                "the user's queues, exchanges and bindings take about {held_bytes} bytes of memory, \
+                 and too little is left for more (limits.memory_bytes)"
+            )));
+        }
+        Ok(())
+    }
+}
