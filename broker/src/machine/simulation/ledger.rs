@@ -8,17 +8,17 @@ use crate::{Delivery, Envelope, Message, Properties, Qos, TOPIC_EXCHANGE, Value}
 pub const DELAY_MS: u64 = 333;
 pub const MESSAGES_PER_TRANSACTION: u32 = 3;
 
-/// One publisher's messages. Every stream goes to every destination.
+/// One publisher's messages. Every series goes to every destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stream {
+pub enum Series {
     ExactlyOnce,
     Confirmed,
     Transactional,
     Delayed,
 }
 
-const STREAMS: [Stream; 4] =
-    [Stream::ExactlyOnce, Stream::Confirmed, Stream::Transactional, Stream::Delayed];
+const SERIES: [Series; 4] =
+    [Series::ExactlyOnce, Series::Confirmed, Series::Transactional, Series::Delayed];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Destination {
@@ -30,10 +30,12 @@ pub enum Destination {
     /// One queue, and a selector for each parity.
     Selected(u32),
     Transient,
+    /// A stream that keeps everything.
+    Log,
 }
 
-/// A message, by its stream and its number there.
-pub type Name = (Stream, u32);
+/// A message, by its series and its number there.
+pub type Name = (Series, u32);
 
 #[derive(Default)]
 pub struct Ledger {
@@ -49,17 +51,17 @@ pub struct Ledger {
     pub rejected: BTreeSet<Name>,
 }
 
-fn body((stream, number): Name) -> Vec<u8> {
+fn body((series, number): Name) -> Vec<u8> {
     let padding = if number % 29 == 0 { 2_500 } else { number as usize % 7 * 20 };
-    [&[stream as u8][..], &number.to_le_bytes(), &vec![number as u8; padding]].concat()
+    [&[series as u8][..], &number.to_le_bytes(), &vec![number as u8; padding]].concat()
 }
 
-pub fn message(name @ (stream, number): Name) -> Message {
+pub fn message(name @ (series, number): Name) -> Message {
     let envelope = Envelope {
         exchange: TOPIC_EXCHANGE.as_bytes(),
         key: b"flow.all",
-        qos: if stream == Stream::ExactlyOnce { Qos::ExactlyOnce } else { Qos::AtLeastOnce },
-        priority: stream as u8 % 3,
+        qos: if series == Series::ExactlyOnce { Qos::ExactlyOnce } else { Qos::AtLeastOnce },
+        priority: series as u8 % 3,
         ..Envelope::default()
     };
     let headers = vec![("parity".into(), Value::Integer((number % 2).into()))];
@@ -71,24 +73,29 @@ pub fn message(name @ (stream, number): Name) -> Message {
 }
 
 impl Ledger {
-    /// Numbers the stream's next message.
-    pub fn send(&mut self, stream: Stream) -> Name {
-        let last = self.sent_at.range((stream, 0)..=(stream, u32::MAX)).next_back();
-        let name = (stream, last.map_or(0, |((_, number), _)| number + 1));
+    /// Numbers the series's next message.
+    pub fn send(&mut self, series: Series) -> Name {
+        let last = self.sent_at.range((series, 0)..=(series, u32::MAX)).next_back();
+        let name = (series, last.map_or(0, |((_, number), _)| number + 1));
         self.sent_at.insert(name, self.now);
         name
     }
 
-    pub fn receive(&mut self, destination: Destination, delivery: &Delivery) -> Name {
+    pub fn identify(&self, delivery: &Delivery) -> Name {
         let bytes = delivery.message.body();
-        let name @ (stream, number) = (
-            STREAMS[usize::from(bytes[0])],
+        let name = (
+            SERIES[usize::from(bytes[0])],
             u32::from_le_bytes(bytes[1..5].try_into().expect("four bytes")),
         );
+        assert_eq!(bytes, body(name), "{name:?} is damaged");
+        name
+    }
+
+    pub fn receive(&mut self, destination: Destination, delivery: &Delivery) -> Name {
+        let name @ (series, number) = self.identify(delivery);
         let what = format_args!("{name:?} at {destination:?}");
-        assert_eq!(bytes, body(name), "{what} is damaged");
         assert!(
-            stream != Stream::Delayed || self.now >= self.sent_at[&name] + DELAY_MS,
+            series != Series::Delayed || self.now >= self.sent_at[&name] + DELAY_MS,
             "{what} is early"
         );
         assert!(
@@ -100,7 +107,7 @@ impl Ledger {
         }
 
         let seen = self.seen.entry(destination).or_default();
-        let is_last = seen.range(name..=(stream, u32::MAX)).next().is_none();
+        let is_last = seen.range(name..=(series, u32::MAX)).next().is_none();
         if seen.insert(name) {
             let has_order =
                 !matches!(destination, Destination::ShareGroup | Destination::DeadLetters);
@@ -121,15 +128,18 @@ impl Ledger {
             self.seen.get(&destination).is_some_and(|seen| seen.contains(name))
         };
         let in_transactions =
-            self.seen.values().flatten().filter(|(stream, _)| *stream == Stream::Transactional);
-        let siblings = in_transactions.flat_map(|&(stream, number)| {
+            self.seen.values().flatten().filter(|(series, _)| *series == Series::Transactional);
+        let siblings = in_transactions.flat_map(|&(series, number)| {
             let first = number - number % MESSAGES_PER_TRANSACTION;
-            (first..first + MESSAGES_PER_TRANSACTION).map(move |number| (stream, number))
+            (first..first + MESSAGES_PER_TRANSACTION).map(move |number| (series, number))
         });
         for name in self.acknowledged.iter().copied().chain(siblings) {
-            for destination in
-                [Destination::Session, Destination::ShareGroup, Destination::Selected(name.1 % 2)]
-            {
+            for destination in [
+                Destination::Session,
+                Destination::ShareGroup,
+                Destination::Selected(name.1 % 2),
+                Destination::Log,
+            ] {
                 assert!(seen(destination, &name), "{name:?} never reached {destination:?}");
             }
             let is_dead = seen(Destination::DeadLetters, &name);

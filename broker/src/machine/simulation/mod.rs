@@ -8,6 +8,7 @@
 mod client;
 mod ledger;
 mod publishers;
+mod readers;
 mod registers;
 mod server;
 mod subscribers;
@@ -17,7 +18,7 @@ use std::panic::catch_unwind;
 use fastrand::Rng;
 use troika_storage::simulated::SimulatedDisk;
 
-use self::client::{Actor, Client};
+use self::client::Client;
 use self::ledger::Ledger;
 use self::server::Server;
 use super::RecoveryError;
@@ -39,8 +40,8 @@ impl Simulation {
     fn run(seed: u64, skips_sync: bool) {
         let (disk, ledger) = (SimulatedDisk::new(seed), Ledger::default());
         let server = Server::start(&disk, ledger.now).expect("the disk is sound");
-        let actors: Vec<Box<dyn Actor>> = subscribers::all();
-        let clients = actors.into_iter().map(Client::new).collect();
+        let clients =
+            subscribers::all().into_iter().chain(readers::all()).map(Client::new).collect();
         let mut this =
             Self { random: Rng::with_seed(seed), disk, server, clients, ledger, skips_sync: false };
         this.settle();
@@ -58,7 +59,10 @@ impl Simulation {
         assert_eq!(this.server.core.store.resident_bytes, 0, "memory is accounted for");
         this.disk.kill();
         let lanes = this.server.restart(&this.disk, this.ledger.now).expect("the disk is sound");
-        assert!(lanes <= 1, "only retained values are left, yet {lanes} lanes hold entries");
+        assert!(
+            lanes <= 2,
+            "only retained values and the log are left, yet {lanes} lanes hold entries"
+        );
     }
 
     fn plan_fault(&mut self) {

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::client::{Actor, Link};
-use super::ledger::{DELAY_MS, MESSAGES_PER_TRANSACTION, Stream, message};
+use super::ledger::{DELAY_MS, MESSAGES_PER_TRANSACTION, Series, message};
 use super::subscribers::{ATTACHED, attach};
 use crate::{Answer, Command, Publish, PublishExtras, TransactionStep};
 
 const WINDOW: usize = 6;
 
 pub fn all() -> Vec<Box<dyn Actor>> {
-    let confirming = |stream| Box::new(Confirming(stream)) as Box<dyn Actor>;
-    let streams = [Stream::Confirmed, Stream::Transactional, Stream::Delayed];
-    streams.map(confirming).into_iter().chain([Box::<ExactlyOnce>::default() as _]).collect()
+    let confirming = |series| Box::new(Confirming(series)) as Box<dyn Actor>;
+    let series = [Series::Confirmed, Series::Transactional, Series::Delayed];
+    series.map(confirming).into_iter().chain([Box::<ExactlyOnce>::default() as _]).collect()
 }
 
 /// It never sends a message twice, so it does not know the fate of one that went unconfirmed.
-struct Confirming(Stream);
+struct Confirming(Series);
 
 impl Actor for Confirming {
     fn connected(&mut self, _: &mut Link<'_>) {}
@@ -28,14 +28,14 @@ impl Actor for Confirming {
         let first = link.ledger.send(self.0);
         let publish = Publish::new(message(first));
         let command = match self.0 {
-            Stream::Transactional => {
+            Series::Transactional => {
                 let rest = (1..MESSAGES_PER_TRANSACTION)
                     .map(|_| Publish::new(message(link.ledger.send(self.0))));
                 Command::Commit(
                     [publish].into_iter().chain(rest).map(TransactionStep::Publish).collect(),
                 )
             }
-            Stream::Delayed => {
+            Series::Delayed => {
                 let extras = PublishExtras { delay_ms: DELAY_MS, ..PublishExtras::default() };
                 Command::Publish(Publish { extras: Some(Box::new(extras)), ..publish })
             }
@@ -45,7 +45,7 @@ impl Actor for Confirming {
     }
 
     fn answered(&mut self, number: u32, _: Answer, link: &mut Link<'_>) {
-        let count = if self.0 == Stream::Transactional { MESSAGES_PER_TRANSACTION } else { 1 };
+        let count = if self.0 == Series::Transactional { MESSAGES_PER_TRANSACTION } else { 1 };
         link.ledger.acknowledged.extend((number..number + count).map(|number| (self.0, number)));
     }
 }
@@ -61,7 +61,7 @@ struct ExactlyOnce {
 fn step(number: u32, (packet_id, is_received): (u16, bool), link: &mut Link<'_>) {
     let publish = Publish {
         packet_id: Some(packet_id),
-        ..Publish::new(message((Stream::ExactlyOnce, number)))
+        ..Publish::new(message((Series::ExactlyOnce, number)))
     };
     link.ask(
         if is_received { Command::Release { packet_id } } else { Command::Publish(publish) },
@@ -78,7 +78,7 @@ impl Actor for ExactlyOnce {
     fn act(&mut self, link: &mut Link<'_>) {
         let is_free = |id: &u16| self.unfinished.values().all(|(used, _)| used != id);
         if let Some(packet_id) = (1..=WINDOW as u16).find(is_free) {
-            let (_, number) = link.ledger.send(Stream::ExactlyOnce);
+            let (_, number) = link.ledger.send(Series::ExactlyOnce);
             self.unfinished.insert(number, (packet_id, false));
             step(number, (packet_id, false), link);
         }
@@ -90,7 +90,7 @@ impl Actor for ExactlyOnce {
             return self.has_session = true;
         }
         if let Some((packet_id, false)) = self.unfinished.remove(&number) {
-            link.ledger.acknowledged.insert((Stream::ExactlyOnce, number));
+            link.ledger.acknowledged.insert((Series::ExactlyOnce, number));
             self.unfinished.insert(number, (packet_id, true));
             step(number, (packet_id, true), link);
         }
