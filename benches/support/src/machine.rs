@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -32,8 +33,16 @@ impl Cores {
     }
 }
 
+/// Starts `command` on the broker's core, and leaves this thread on the generator's.
+pub fn spawn(command: &mut Command, cores: Option<Cores>) -> Result<Child> {
+    cores.map(|cores| pin_to(cores.broker)).transpose()?;
+    let process = command.spawn();
+    cores.map(|cores| pin_to(cores.generator)).transpose()?;
+    process.with_context(|| format!("cannot run {:?}", command.get_program()))
+}
+
 /// Confines this thread, and the processes that it starts from now on, to one core.
-pub fn pin_to(core: usize) -> Result<()> {
+fn pin_to(core: usize) -> Result<()> {
     let mut set = CpuSet::new();
     set.set(core);
     sched_setaffinity(None, &set).with_context(|| format!("cannot pin to core {core}"))

@@ -16,7 +16,7 @@ use troika_clients::bench::{Args, MqttVersion, Target};
 
 use crate::Testbed;
 use crate::brokers::{Broker, Installed, Ports};
-use crate::machine::{Cores, pin_to};
+use crate::machine::{Cores, spawn};
 
 /// RabbitMQ can take most of a minute on one busy core.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -82,18 +82,18 @@ impl Server {
         self.target.clone()
     }
 
+    pub fn http_port(&self) -> u16 {
+        self.ports.http
+    }
+
     pub fn can_run(&self, args: &Args) -> bool {
         self.broker.can_run(&args.workload, args.overrides.mqtt_version)
     }
 
     fn launch(&mut self) -> Result<()> {
-        self.cores.map(|cores| pin_to(cores.broker)).transpose()?;
         for command in &mut self.commands {
-            let process = command.spawn();
-            self.processes
-                .push(process.with_context(|| format!("cannot run {:?}", command.get_program()))?);
+            self.processes.push(spawn(command, self.cores)?);
         }
-        self.cores.map(|cores| pin_to(cores.generator)).transpose()?;
         self.await_ready().inspect_err(|_| self.print_log())
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{PathBuf, absolute};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -60,6 +61,11 @@ impl Testbed {
     pub fn use_tls(&mut self) -> Result<()> {
         self.certificate = Some(Certificate::new(&self.data_dir)?);
         Ok(())
+    }
+
+    /// Starts `command` on the broker's core, and leaves this thread on the generator's.
+    pub fn spawn(&self, command: &mut Command) -> Result<Child> {
+        machine::spawn(command, self.cores)
     }
 
     pub fn find(&self, broker: Broker) -> Result<Option<Installed>> {
