@@ -100,7 +100,8 @@ impl Channels {
         self.by_number[usize::from(number)] = Some(id);
         let open_ok = AMQPClass::Channel(channel::AMQPMethod::OpenOk(channel::OpenOk {}));
         let reply = ChannelReply::Method(Box::new(open_ok));
-        link.ask(id, Command::Barrier, Reply::Channel(id, OPEN, reply));
+        // It is flowing already, but this makes the core know of it, and so list it.
+        link.ask(id, Command::SetFlow(true), Reply::Channel(id, OPEN, reply));
         Ok(())
     }
 
