@@ -164,6 +164,8 @@ pub enum IfUnroutable {
     Return,
     /// On the default exchange: declare a durable queue of that name.
     DeclareQueue,
+    /// The same, for a stream.
+    DeclareStream,
 }
 
 /// What few publishes need.

@@ -5,6 +5,10 @@ use minicbor::{Decode, Encode};
 use super::{Refusal, RefusalKind};
 use crate::Value;
 
+/// Where a consumer starts, and on each delivery where that is.
+pub const STREAM_OFFSET: &str = "x-stream-offset";
+pub const STREAM_NAME: &str = "x-stream-name";
+
 const UNITS: [(char, u64); 6] = [
     ('Y', 365 * 86_400_000),
     ('M', 30 * 86_400_000),
@@ -44,6 +48,32 @@ pub enum StreamStart {
 pub struct StreamSubscription {
     #[n(0)] pub read: StreamRead,
     #[n(1)] pub selector: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeptOffset {
+    pub name: String,
+    pub offset: u64,
+    /// A consumer holds it.
+    pub is_active: bool,
+}
+
+impl StreamRead {
+    /// From the values of `x-stream-offset` and `x-stream-name`. `None` if neither is given.
+    pub fn from_options(
+        start: Option<&Value>,
+        name: Option<&Value>,
+    ) -> Result<Option<Self>, Refusal> {
+        let start = start.map(StreamStart::from_value).transpose()?;
+        let name = name.map(|name| match name {
+            Value::Text(name) => Ok(name.clone()),
+            other => Err(RefusalKind::PreconditionFailed
+                .because(format!("invalid arg '{STREAM_NAME}': expected text, got {other:?}"))),
+        });
+        let name = name.transpose()?;
+        Ok((start.is_some() || name.is_some())
+            .then(|| Self { start: start.unwrap_or_default(), name }))
+    }
 }
 
 impl StreamStart {

@@ -3,7 +3,7 @@
 use troika_expressions::{Expression, Scalar};
 
 use super::Subject;
-use crate::{Refusal, RefusalKind, Value};
+use crate::{Properties, Refusal, RefusalKind, Value};
 
 pub(crate) struct Selector(Expression);
 
@@ -19,41 +19,40 @@ impl Selector {
     }
 
     pub fn accepts(&self, subject: &Subject<'_>) -> bool {
-        self.0.is_true(&|name| lookup(subject, name))
+        self.0.is_true(&|name| subject.properties().field(name))
     }
 }
 
-/// Typed properties go by their STOMP and their JMS names; any other name is a header's.
-fn lookup<'a>(subject: &'a Subject<'_>, name: &str) -> Scalar<'a> {
-    let properties = subject.properties();
-    let text = |text: &'a Option<String>| text.as_deref().map(|text| Scalar::Text(text.into()));
-    let typed = match name {
-        "content-type" => text(&properties.content_type),
-        "content-encoding" => text(&properties.content_encoding),
-        "type" | "JMSType" => text(&properties.kind),
-        "amqp-message-id" | "JMSMessageID" => text(&properties.message_id),
-        "user-id" | "JMSXUserID" => text(&properties.user_id),
-        "app-id" | "JMSXAppID" => text(&properties.app_id),
-        "correlation-id" | "JMSCorrelationID" => {
-            properties.correlation_id.as_deref().map(|id| Scalar::Text(String::from_utf8_lossy(id)))
-        }
-        "priority" | "JMSPriority" => {
-            properties.priority.map(|level| Scalar::Integer(level.into()))
-        }
-        "timestamp" => properties.timestamp.map(|seconds| Scalar::Integer(seconds as i64)),
-        "JMSTimestamp" => properties
-            .timestamp
-            .map(|seconds| Scalar::Integer((seconds as i64).saturating_mul(1000))),
-        "persistent" => properties.persistent.map(Scalar::Bool),
-        "JMSDeliveryMode" => properties
-            .persistent
-            .map(|kept| Scalar::Text(if kept { "PERSISTENT" } else { "NON_PERSISTENT" }.into())),
-        _ => None,
-    };
-    typed.unwrap_or_else(|| match subject.header(name) {
-        Some(Value::Bool(value)) => Scalar::Bool(*value),
-        Some(Value::Integer(value)) => Scalar::Integer(*value),
-        Some(Value::Float(value)) => Scalar::Float(*value),
-        other => other.and_then(Value::to_text).map_or(Scalar::Null, Scalar::Text),
-    })
+impl Properties {
+    /// Typed properties go by their STOMP and their JMS names; any other name is a header's.
+    pub fn field<'a>(&'a self, name: &str) -> Scalar<'a> {
+        let text = |text: &'a Option<String>| text.as_deref().map(|text| Scalar::Text(text.into()));
+        let typed = match name {
+            "content-type" => text(&self.content_type),
+            "content-encoding" => text(&self.content_encoding),
+            "type" | "JMSType" => text(&self.kind),
+            "amqp-message-id" | "JMSMessageID" => text(&self.message_id),
+            "user-id" | "JMSXUserID" => text(&self.user_id),
+            "app-id" | "JMSXAppID" => text(&self.app_id),
+            "correlation-id" | "JMSCorrelationID" => {
+                self.correlation_id.as_deref().map(|id| Scalar::Text(String::from_utf8_lossy(id)))
+            }
+            "priority" | "JMSPriority" => self.priority.map(|level| Scalar::Integer(level.into())),
+            "timestamp" => self.timestamp.map(|seconds| Scalar::Integer(seconds as i64)),
+            "JMSTimestamp" => {
+                self.timestamp.map(|seconds| Scalar::Integer((seconds as i64).saturating_mul(1000)))
+            }
+            "persistent" => self.persistent.map(Scalar::Bool),
+            "JMSDeliveryMode" => self.persistent.map(|kept| {
+                Scalar::Text(if kept { "PERSISTENT" } else { "NON_PERSISTENT" }.into())
+            }),
+            _ => None,
+        };
+        typed.unwrap_or_else(|| match Value::find(&self.headers, name) {
+            Some(Value::Bool(value)) => Scalar::Bool(*value),
+            Some(Value::Integer(value)) => Scalar::Integer(*value),
+            Some(Value::Float(value)) => Scalar::Float(*value),
+            other => other.and_then(Value::to_text).map_or(Scalar::Null, Scalar::Text),
+        })
+    }
 }

@@ -1,7 +1,8 @@
 //! The one topic matcher.
 //!
 //! Matching advances a set of nodes a level at a time, so it takes at most levels × nodes steps
-//! wherever `#` stands, and nothing here recurses.
+//! wherever `#` stands, and nothing here recurses. With millions of patterns a step costs what its
+//! cache misses do, so a node holds its label, and answers most questions without the table.
 
 use std::hash::BuildHasher;
 
@@ -68,12 +69,26 @@ struct Node<T> {
     one: NodeId,
     many: NodeId,
     literal_children: u32,
+    /// Their ids, XORed: the child itself, if there is one.
+    literal_ids: NodeId,
+    /// The [`shape`] of each, and perhaps of some that have gone.
+    shapes: u16,
     is_many: bool,
-    label: Box<[u8]>,
+    label: SmallVec<[u8; 16]>,
     values: Vec<T>,
 }
 
+/// One bit that tells most kinds of label apart, such as numbers from words.
+#[inline]
+fn shape(label: &[u8]) -> u16 {
+    1 << label.first().map_or(0, |&byte| if byte.is_ascii_digit() { 0 } else { 1 + byte % 15 })
+}
+
 impl<T> Node<T> {
+    fn hash(&self, hasher: &RandomState) -> u64 {
+        hasher.hash_one((self.parent, &*self.label))
+    }
+
     fn is_leaf(&self) -> bool {
         self.one == ROOT && self.many == ROOT && self.literal_children == 0
     }
@@ -81,7 +96,7 @@ impl<T> Node<T> {
 
 pub(crate) struct Trie<T> {
     nodes: Slab<Node<T>>,
-    /// Every literal node, by its parent and label.
+    /// Every literal node that has a literal sibling, by its parent and label.
     literals: HashTable<NodeId>,
     hasher: RandomState,
 }
@@ -134,9 +149,7 @@ impl<T> Trie<T> {
                 if node.one != ROOT && !is_hidden {
                     self.enter(node.one, next, &mut visit);
                 }
-                if node.literal_children > 0
-                    && let Some(child) = self.literal_child(id, level)
-                {
+                if let Some(child) = self.literal_child(id, level) {
                     self.enter(child, next, &mut visit);
                 }
             }
@@ -176,8 +189,14 @@ impl<T> Trie<T> {
         &self.nodes[id as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     fn literal_child(&self, parent: NodeId, label: &[u8]) -> Option<NodeId> {
+        let &Node { shapes, literal_children, literal_ids, .. } = self.node(parent);
+        if shapes & shape(label) == 0 {
+            return None;
+        } else if literal_children == 1 {
+            return (*self.node(literal_ids).label == *label).then_some(literal_ids);
+        }
         let is_child =
             |&id: &NodeId| self.node(id).parent == parent && *self.node(id).label == *label;
         self.literals.find(self.hasher.hash_one((parent, label)), is_child).copied()
@@ -193,44 +212,72 @@ impl<T> Trie<T> {
             return existing;
         }
         let id = self.add_node(parent, level);
-        let Self { nodes, literals, hasher } = self;
+        let node = &mut self.nodes[parent as usize];
         match level {
-            Level::One => nodes[parent as usize].one = id,
-            Level::Many => nodes[parent as usize].many = id,
-            Level::Literal(_) => {
-                nodes[parent as usize].literal_children += 1;
-                let hash = |&id: &NodeId| {
-                    let node = &nodes[id as usize];
-                    hasher.hash_one((node.parent, &*node.label))
-                };
-                literals.insert_unique(hash(&id), id, hash);
+            Level::One => node.one = id,
+            Level::Many => node.many = id,
+            Level::Literal(label) => {
+                let (siblings, sibling) = (node.literal_children, node.literal_ids);
+                node.literal_children += 1;
+                node.literal_ids ^= id;
+                node.shapes |= shape(label);
+                if siblings == 1 {
+                    self.index(sibling);
+                }
+                if siblings > 0 {
+                    self.index(id);
+                }
             }
         }
         id
     }
 
+    fn index(&mut self, id: NodeId) {
+        let hash = |&id: &NodeId| self.nodes[id as usize].hash(&self.hasher);
+        self.literals.insert_unique(hash(&id), id, hash);
+    }
+
+    fn unindex(&mut self, id: NodeId) {
+        let hash = self.node(id).hash(&self.hasher);
+        self.literals.find_entry(hash, |&other| other == id).expect("indexed").remove();
+    }
+
     fn add_node(&mut self, parent: NodeId, level: Level<'_>) -> NodeId {
-        let label = if let Level::Literal(label) = level { label.into() } else { Box::default() };
+        let label = if let Level::Literal(label) = level { label.into() } else { SmallVec::new() };
         let (is_many, values) = (level == Level::Many, Vec::new());
-        let node =
-            Node { parent, one: ROOT, many: ROOT, literal_children: 0, is_many, label, values };
+        let node = Node {
+            parent,
+            one: ROOT,
+            many: ROOT,
+            literal_children: 0,
+            literal_ids: ROOT,
+            shapes: 0,
+            is_many,
+            label,
+            values,
+        };
         self.nodes.insert(node) as NodeId
     }
 
     fn prune(&mut self, mut id: NodeId) {
         while id != ROOT && self.node(id).is_leaf() && self.node(id).values.is_empty() {
-            let node = self.nodes.remove(id as usize);
-            let parent = &mut self.nodes[node.parent as usize];
+            let parent_id = self.node(id).parent;
+            let parent = &mut self.nodes[parent_id as usize];
             if parent.one == id {
                 parent.one = ROOT;
             } else if parent.many == id {
                 parent.many = ROOT;
             } else {
                 parent.literal_children -= 1;
-                let hash = self.hasher.hash_one((node.parent, &*node.label));
-                self.literals.find_entry(hash, |&other| other == id).expect("indexed").remove();
+                parent.literal_ids ^= id;
+                match (parent.literal_children, parent.literal_ids) {
+                    (0, _) => parent.shapes = 0,
+                    (1, sibling) => [id, sibling].into_iter().for_each(|id| self.unindex(id)),
+                    _ => self.unindex(id),
+                }
             }
-            id = node.parent;
+            self.nodes.remove(id as usize);
+            id = parent_id;
         }
     }
 }
@@ -267,7 +314,7 @@ mod tests {
             };
             let (mut trie, mut patterns) = (Trie::default(), BTreeSet::new());
             for _ in 0..150 {
-                let text = random(&["a", "", "$s", "+", "*", "#"]);
+                let text = random(&["a", "", "$s", "+", "*", "#", "a-label-that-is-not-inline"]);
                 let pattern = Pattern::new(&text, Spelling::Dots);
                 if patterns.remove(&text) {
                     trie.edit(&pattern, Vec::clear);
@@ -276,7 +323,7 @@ mod tests {
                     patterns.insert(text);
                 }
 
-                let key = random(&["a", "a-", "", "$s", "+", "*"]);
+                let key = random(&["a", "a-", "", "$s", "+", "*", "a-label-that-is-not-inline"]);
                 let mut found = BTreeSet::new();
                 trie.visit(key.as_bytes(), true, |values| found.extend(values.iter().cloned()));
                 let expected = patterns.iter().filter(|text| {

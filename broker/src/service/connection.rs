@@ -10,8 +10,8 @@ use std::task::{Poll, Waker};
 use super::Broker;
 use crate::keys::ConnectionKey;
 use crate::{
-    Client, Event, Message, Parting, Publish, Refusal, Request, StateKey, StateValue,
-    TransactionStep, Turn,
+    Client, Event, KeptOffset, Message, Parting, Publish, QueueName, Refusal, Request, StateKey,
+    StateValue, TransactionStep, Turn,
 };
 
 /// Dropping it closes it.
@@ -57,6 +57,18 @@ impl Connection {
         })
     }
 
+    /// Like [`Command::Commit`](crate::Command), but it returns before the sync, and a refusal
+    /// leaves the steps with the caller. Cancel safe.
+    pub async fn commit(&self, steps: &[TransactionStep]) -> Result<(), Refusal> {
+        poll_fn(|context| {
+            self.broker.0.shared.with_state(|state| {
+                state.remember(self.key, context.waker());
+                state.core.commit_now(self.key, steps)
+            })
+        })
+        .await
+    }
+
     /// Its client has logged in, and may have given a name.
     pub fn introduce(&self, protocol: &'static str, name: Option<&str>) {
         self.broker.0.shared.with(|core| core.introduce(self.key, protocol, name));
@@ -99,6 +111,16 @@ impl Connection {
         self.broker.0.shared.with(|core| core.lag(self.key))
     }
 
+    /// The first offset that its consumer of a stream has not looked at, once that is known.
+    pub fn stream_position(&self) -> Option<u64> {
+        self.broker.0.shared.with(|core| core.stream_position(self.key))
+    }
+
+    /// The offsets that a stream keeps for its user, by name.
+    pub fn kept_offsets(&self, stream: &QueueName) -> Result<Vec<KeptOffset>, Refusal> {
+        self.broker.0.shared.with(|core| core.kept_offsets(self.key, stream))
+    }
+
     pub fn count_traffic(&self, read_bytes: usize, written_bytes: usize) {
         for (total, bytes) in self.broker.0.shared.traffic.iter().zip([read_bytes, written_bytes]) {
             if bytes > 0 {
@@ -130,19 +152,6 @@ impl LocalConnection {
     /// Takes back the requests that the core has not carried out, and says how many there were.
     pub fn withdraw(&mut self) -> usize {
         self.requests.drain(..).count()
-    }
-
-    /// Like [`Command::Commit`](crate::Command), but it returns before the sync, and a refusal
-    /// leaves the steps with the caller. It overtakes queued requests. Cancel safe.
-    pub async fn commit(&mut self, steps: &[TransactionStep]) -> Result<(), Refusal> {
-        let Connection { broker, key } = &self.connection;
-        poll_fn(|context| {
-            broker.0.shared.with_state(|state| {
-                state.remember(*key, context.waker());
-                state.core.commit_now(*key, steps)
-            })
-        })
-        .await
     }
 
     /// Cancel safe.

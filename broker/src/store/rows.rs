@@ -177,7 +177,7 @@ pub(crate) struct Bookmark {
     #[n(2)] pub offset: u64,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 #[rustfmt::skip]
 pub(crate) enum ReaderName {
     #[n(0)] Chosen { #[n(0)] user: String, #[n(1)] name: String },

@@ -1,13 +1,13 @@
 //! What a client within the process may ask beside its commands, and get an answer to at once.
 
-use crate::access::{Direction, Reach};
+use crate::access::{Direction, Reach, Verb};
 use crate::connection::Consumer;
 use crate::keys::ConnectionKey;
 use crate::machine::Core;
 use crate::machine::commands::Caller;
 use crate::queue::Reader;
 use crate::routing::Pattern;
-use crate::{Message, Publish, Refusal, RefusalKind, Spelling};
+use crate::{KeptOffset, Message, Publish, QueueName, Refusal, RefusalKind, Spelling};
 
 impl Core {
     pub(in crate::machine) fn caller(&self, connection: ConnectionKey) -> Result<Caller, Refusal> {
@@ -31,18 +31,42 @@ impl Core {
         check.require(is_allowed, format_args!("write access to topic '{}'", filter.escape_debug()))
     }
 
-    pub fn lag(&self, key: ConnectionKey) -> u64 {
+    fn consumers_of(&self, key: ConnectionKey) -> impl Iterator<Item = &Consumer> {
         let channels = self.connections[key].channels.values().map(|&key| &self.channels[key]);
+        channels.flat_map(|channel| channel.consumers.values()).map(|&it| &self.consumers[it])
+    }
+
+    pub fn stream_position(&self, key: ConnectionKey) -> Option<u64> {
+        let reader = self.consumers_of(key).find_map(|consumer| consumer.reader.as_ref())?;
+        reader.since.is_none().then(|| reader.position())
+    }
+
+    pub fn kept_offsets(
+        &self,
+        key: ConnectionKey,
+        name: &QueueName,
+    ) -> Result<Vec<KeptOffset>, Refusal> {
+        let caller = self.caller(key)?;
+        self.check(caller).map_or(Ok(()), |check| check.queue(Verb::Read, name))?;
+        let stream = &self.queues[self.named_queue(caller, name)?].stream;
+        let kept =
+            stream.iter().flat_map(|stream| stream.bookmarks.chosen_by(self.user_of(caller)));
+        let kept = kept.map(|(name, bookmark)| KeptOffset {
+            name: name.into(),
+            offset: bookmark.offset(),
+            is_active: self.consumers.contains_key(bookmark.consumer),
+        });
+        Ok(kept.collect())
+    }
+
+    pub fn lag(&self, key: ConnectionKey) -> u64 {
         let lag = |consumer: &Consumer| {
             let queue = &self.queues[consumer.queue];
             let unread = |reader: &Reader| queue.lanes[0].next_offset() - reader.position();
             let waiting = consumer.reader.as_deref().map_or(u64::MAX, unread).min(queue.len());
             waiting + u64::from(consumer.unacked)
         };
-        channels
-            .flat_map(|channel| channel.consumers.values())
-            .map(|&it| lag(&self.consumers[it]))
-            .sum()
+        self.consumers_of(key).map(lag).sum()
     }
 
     pub fn retained_for(

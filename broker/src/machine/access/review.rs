@@ -78,6 +78,12 @@ impl Core {
             }
         }
 
+        for stream in self.queues.values_mut().filter_map(|queue| queue.stream.as_mut()) {
+            affected
+                .deleted
+                .iter()
+                .for_each(|user| stream.bookmarks.forget_user(user, &mut self.store));
+        }
         let queues = self.queues.iter();
         let queues = queues.filter_map(|(key, it)| Some((key, affected.pick(&it.holder)?)));
         for (key, old) in queues.collect::<Vec<_>>() {

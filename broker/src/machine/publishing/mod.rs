@@ -72,9 +72,13 @@ impl Core {
         let plan = self.plan(caller.vhost, exchange, message, extras.as_deref(), source);
         if plan.hits.is_empty()
             && exchange.is_none()
-            && *if_unroutable == IfUnroutable::DeclareQueue
+            && matches!(if_unroutable, IfUnroutable::DeclareQueue | IfUnroutable::DeclareStream)
         {
-            self.declare_destination(caller, message)?;
+            self.declare_destination(
+                caller,
+                message,
+                *if_unroutable == IfUnroutable::DeclareStream,
+            )?;
             return Ok(self.plan(caller.vhost, exchange, message, extras.as_deref(), source));
         }
         Ok(plan)
@@ -85,12 +89,15 @@ impl Core {
         &mut self,
         caller: Caller,
         message: &Message,
+        is_stream: bool,
     ) -> Result<(), Refusal> {
         let name = QueueName::Public(String::from_utf8_lossy(message.envelope().key).into_owned());
         // A reply to a requester that has gone is dropped, like any unroutable message.
         if !is_generated(message.envelope().key) && self.vhosts[caller.vhost].queue(&name).is_none()
         {
-            self.declare_queue(caller, &QueueDefinition::durable(name), Declaration::IfMissing)?;
+            let mut definition = QueueDefinition::durable(name);
+            definition.settings.is_stream = is_stream;
+            self.declare_queue(caller, &definition, Declaration::IfMissing)?;
         }
         Ok(())
     }

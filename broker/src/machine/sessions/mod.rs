@@ -28,7 +28,7 @@ impl Core {
         if let Some(will) = &attach.will
             && self.check_publish(caller.vhost, &will.message)?.is_none()
         {
-            self.declare_destination(caller, &will.message)?;
+            self.declare_destination(caller, &will.message, false)?;
         }
         let name = QueueName::Session(attach.client_id.clone());
         let mut existing = self.vhosts[caller.vhost].queue(&name);

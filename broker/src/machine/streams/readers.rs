@@ -27,13 +27,10 @@ impl Core {
         };
         let name = read.and_then(|read| read.name.as_deref());
         let name = name.map(|name| self.reader_name(caller, name)).transpose()?.or(default_name);
-        let limit = self.settings.limits.subscriptions;
-        if stream.bookmarks.len() >= limit
-            && name.as_ref().is_some_and(|name| stream.bookmarks.named(name).is_none())
+        if let Some(name @ ReaderName::Chosen { user, .. }) = &name
+            && stream.bookmarks.named(name).is_none()
         {
-            let stream = self.locate_queue(key);
-            let text = format!("{stream} keeps {limit} offsets already (limits.subscriptions)");
-            return Err(RefusalKind::LimitExceeded.because(text));
+            self.check_subscriptions(stream.bookmarks.chosen_by(user).count())?;
         }
 
         let (first, next) = (queue.lanes[0].first_offset(), queue.lanes[0].next_offset());
@@ -56,8 +53,12 @@ impl Core {
             let text = format!("a reader's name has 1 to {NAME_BYTES} bytes, not {}", name.len());
             return Err(RefusalKind::PreconditionFailed.because(text));
         }
-        let user = self.connections[caller.connection].identity.as_ref().and_then(Identity::name);
-        Ok(ReaderName::Chosen { user: user.unwrap_or_default().into(), name: name.into() })
+        Ok(ReaderName::Chosen { user: self.user_of(caller).into(), name: name.into() })
+    }
+
+    pub(in crate::machine) fn user_of(&self, caller: Caller) -> &str {
+        let identity = self.connections[caller.connection].identity.as_ref();
+        identity.and_then(Identity::name).unwrap_or_default()
     }
 
     /// Whether the consumer may read: it has its bookmark, or needs none.

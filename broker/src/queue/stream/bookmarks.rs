@@ -11,7 +11,7 @@ use crate::store::rows::{self, ReaderName};
 #[derive(Default)]
 pub(crate) struct Bookmarks {
     all: BTreeMap<Id, Bookmark>,
-    by_name: HashMap<ReaderName, Id>,
+    by_name: BTreeMap<ReaderName, Id>,
     /// It outlasts a consumer, whose deliveries can be acknowledged after a cancel.
     by_consumer: HashMap<ConsumerKey, Id>,
 }
@@ -49,8 +49,20 @@ impl Bookmark {
 }
 
 impl Bookmarks {
-    pub fn len(&self) -> usize {
-        self.all.len()
+    /// Those that a user named.
+    pub fn chosen_by<'a>(&'a self, user: &'a str) -> impl Iterator<Item = (&'a str, &'a Bookmark)> {
+        let first = ReaderName::Chosen { user: user.into(), name: String::new() };
+        self.by_name.range(first..).map_while(move |(name, id)| match name {
+            ReaderName::Chosen { user: own, name } if own == user => {
+                Some((&name[..], &self.all[id]))
+            }
+            _ => None,
+        })
+    }
+
+    pub fn forget_user(&mut self, user: &str, store: &mut Store) {
+        let names: Vec<_> = self.chosen_by(user).map(|(_, it)| it.row.name.clone()).collect();
+        names.iter().for_each(|name| self.forget(name, store));
     }
 
     pub fn named(&self, name: &ReaderName) -> Option<&Bookmark> {

@@ -39,7 +39,10 @@ impl Reader {
         store: &mut Store,
     ) -> Option<Item> {
         let (queue, consumer) = keys;
-        if let Some(&offset) = self.returned.last() {
+        let is_repeat = |item: &Item| item.mark.has(Mark::REDELIVERED);
+        if let Some(&offset) = self.returned.first()
+            && !self.page.front().is_some_and(is_repeat)
+        {
             let purpose = Purpose::Reread(consumer);
             self.pager.fetch(queue, lane.id(), offset..offset + 1, purpose, store);
             return None;

@@ -6,6 +6,7 @@
 mod alarm;
 mod departure;
 mod input;
+mod order;
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -20,6 +21,7 @@ use troika_broker::{
 
 use self::alarm::Alarm;
 use self::input::Input;
+use self::order::InOrder;
 use crate::{Arrival, Farewell, Frontend, Link, Stream};
 
 /// Reading stops while this much is held back in the core.
@@ -92,8 +94,9 @@ impl<F: Frontend> Driver<F> {
     }
 
     pub async fn run(mut self: Box<Self>) {
+        let mut order = InOrder::default();
         // Yielding, unlike waking itself, lets the runtime look at the other sockets first.
-        while !poll_fn(|context| self.step(context)).await {
+        while !poll_fn(|context| order.poll(context, |context| self.step(context))).await {
             tokio::task::yield_now().await;
         }
         Box::pin(self.finish()).await;
