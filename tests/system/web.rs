@@ -163,7 +163,8 @@ fn guests_are_refused_through_a_proxy_or_from_a_foreign_page() {
     let broker = Broker::start();
     let guest = "CONNECT\naccept-version:1.2\nlogin:guest\npasscode:guest\n\n\0";
     for (header, answer) in [
-        (("origin", "http://localhost:3000"), "CONNECTED"),
+        (("origin", &*format!("http://{}", broker.http())), "CONNECTED"),
+        (("origin", "http://localhost:3000"), "ERROR"),
         (("origin", "https://example.com"), "ERROR"),
         (("host", "example.com"), "ERROR"),
         (("x-forwarded-for", "192.0.2.1"), "ERROR"),
