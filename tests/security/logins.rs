@@ -1,5 +1,6 @@
 //! Passwords: where they come from, what a wrong one costs, and how few hashes a fleet needs.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
@@ -103,7 +104,7 @@ async fn clients_that_gave_up_need_no_hash_but_one_that_left_a_message_gets_it()
 }
 
 #[tokio::test]
-async fn failures_are_slowed_and_the_right_password_is_not() {
+async fn a_device_that_repeats_a_wrong_password_is_slowed_and_its_namesakes_are_not() {
     let (_broker, doors) = start("");
     let (wrong, start) = (Login { password: "guess", ..login("root") }, Instant::now());
     let mut guesses: JoinSet<_> = (0..50).map(|_| doors.mqtt(wrong, None)).collect();
@@ -115,4 +116,30 @@ async fn failures_are_slowed_and_the_right_password_is_not() {
     // It overtook the guesses that wait longest.
     while guesses.try_join_next().is_some() {}
     assert!(!guesses.is_empty());
+}
+
+/// Whether the login is accepted. The connection claims to come from 192.0.2.`host`.
+async fn is_welcome(address: SocketAddr, host: u8, user: &str, password: &str) -> bool {
+    let mut raw = Raw::connect(address).await;
+    raw.send(format!("PROXY TCP4 192.0.2.{host} 192.0.2.99 5000 1883\r\n")).await;
+    raw.send(Mqtt::connect_packet(Login { password, ..login(user) }, None)).await;
+    raw.read(4).await[3] == 0
+}
+
+#[tokio::test]
+async fn a_guesser_that_waits_for_nothing_learns_nothing_and_holds_up_nobody_else() {
+    let ada = user("ada", "tags = ['administrator']");
+    let (_broker, doors) = start(&format!("listen.proxy_protocol = ['mqtt']\n{ada}"));
+    let address = doors.0[0];
+    let guess =
+        move |index| async move { is_welcome(address, 1, "root", &format!("{index}")).await };
+    let mut guesses: JoinSet<_> = (0..200).map(guess).collect();
+    for _ in 0..5 {
+        assert!(!guesses.join_next().await.unwrap().unwrap());
+    }
+    // Behind all those, even the right one gets no answer.
+    let mut lucky = tokio::spawn(is_welcome(address, 1, "root", PASSWORD));
+    assert!(is_welcome(address, 2, "root", PASSWORD).await);
+    assert!(is_welcome(address, 1, "ada", PASSWORD).await);
+    assert!(tokio::time::timeout(Duration::from_millis(500), &mut lucky).await.is_err());
 }

@@ -1,4 +1,4 @@
-//! Slows repeated failed logins. Only a refusal waits, so a right password is never slowed.
+//! Delays refusals, by name and by address. A right password never waits for this.
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
@@ -9,11 +9,16 @@ use parking_lot::Mutex;
 /// Longer than a hash takes, so that the time of a refusal does not tell who exists.
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 /// Failures that cost only the first delay: a person mistyping, or a client that retries.
-const FREE_FAILURES: u32 = 3;
-const MAX_DELAY: Duration = Duration::from_secs(5);
-const FORGET_AFTER: Duration = Duration::from_secs(60);
+pub(super) const FREE_FAILURES: u32 = 3;
+pub(super) const MAX_DELAY: Duration = Duration::from_secs(5);
+pub(super) const FORGET_AFTER: Duration = Duration::from_secs(60);
 /// Names and addresses share this many counters, so that no flood of them takes more memory.
 const COUNTERS: usize = 4_096;
+
+pub(super) fn delay_after(failures: u32) -> Duration {
+    let factor = 2_u32.saturating_pow(failures.saturating_sub(FREE_FAILURES));
+    FIRST_DELAY.saturating_mul(factor).min(MAX_DELAY)
+}
 
 #[derive(Default)]
 pub(super) struct Failures {
@@ -25,9 +30,7 @@ pub(super) struct Failures {
 impl Failures {
     /// Counts a failure, and says how long after its start it should be refused.
     pub fn count(&self, user: &str, address: IpAddr, now: Instant) -> Duration {
-        let count = self.bump(user, now).max(self.bump(address, now));
-        let factor = 2_u32.saturating_pow(count.saturating_sub(FREE_FAILURES));
-        FIRST_DELAY.saturating_mul(factor).min(MAX_DELAY)
+        delay_after(self.bump(user, now).max(self.bump(address, now)))
     }
 
     fn bump(&self, source: impl Hash, now: Instant) -> u32 {

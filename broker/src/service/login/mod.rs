@@ -1,6 +1,7 @@
 //! Tells who a client is: by its certificate, a token, a password, or for lack of any.
 
 mod failures;
+mod guesses;
 mod hashes;
 mod passwords;
 mod signatures;
@@ -15,7 +16,7 @@ pub(super) use hashes::check_hash;
 use parking_lot::Mutex;
 pub use tokens::TokenKeys;
 
-use self::failures::Failures;
+use self::failures::{Failures, MAX_DELAY};
 use self::passwords::Passwords;
 use super::Broker;
 use crate::{Credentials, Identity, Peer, Refusal, RefusalKind};
@@ -52,6 +53,24 @@ impl Broker {
 
     /// A refusal comes late, and later after many. Dropping the future gives up its place in line.
     pub async fn log_in(&self, credentials: Credentials, peer: Peer) -> Result<Identity, Refusal> {
+        self.identify(credentials, peer, true).await
+    }
+
+    /// For credentials that the broker accepted and kept itself, so that no guesser can slow them.
+    pub async fn log_in_again(
+        &self,
+        credentials: Credentials,
+        peer: Peer,
+    ) -> Result<Identity, Refusal> {
+        self.identify(credentials, peer, false).await
+    }
+
+    async fn identify(
+        &self,
+        credentials: Credentials,
+        peer: Peer,
+        may_be_guess: bool,
+    ) -> Result<Identity, Refusal> {
         if let Some(name) = &peer.certificate_name {
             if !self.0.shared.with(|core| core.access.directory.knows_certified(name)) {
                 let text = format!("the certificate names '{}', who is no user", shown(name));
@@ -62,21 +81,25 @@ impl Broker {
         let Credentials::Password { user, password } = credentials else {
             let identity = self.anonymous_user(&peer);
             let identity = identity.or(self.admits_guest(&peer).then_some(Identity::Anonymous));
-            let refusal = || RefusalKind::BadLogin.because("a user name and a password are needed");
-            return identity.ok_or_else(refusal);
+            return identity
+                .ok_or_else(|| self.refuse_guest("a user name and a password are needed"));
         };
         let start = Instant::now();
         // There is nothing to guess about this one, so its refusal need not wait.
         if user == Identity::GUEST && password == user.as_bytes() && self.user(&user).is_none() {
             let identity = self.admits_guest(&peer).then_some(Identity::Guest);
             let identity = identity.or_else(|| self.anonymous_user(&peer));
-            return identity.ok_or_else(|| RefusalKind::BadLogin.because(wrong_password(&user)));
+            return identity.ok_or_else(|| self.refuse_guest(&wrong_password(&user)));
         }
-        let cause = match self.check_password(&user, password, &peer).await {
+        let mut cause = match self.check_password(&user, password, &peer, may_be_guess).await {
             Ok(identity) => return Ok(identity),
             Err(cause) => cause,
         };
         let delay = self.0.logins.failures.count(&user, peer.address.ip(), Instant::now());
+        // For any name, or it would tell which exist.
+        if delay == MAX_DELAY {
+            cause.push_str(", or too many wrong passwords were just tried");
+        }
         tokio::time::sleep_until((start + delay).into()).await;
         Err(RefusalKind::BadLogin.because(cause))
     }
@@ -86,6 +109,7 @@ impl Broker {
         name: &str,
         password: Vec<u8>,
         peer: &Peer,
+        may_be_guess: bool,
     ) -> Result<Identity, String> {
         let (logins, settings) = (&self.0.logins, self.settings());
         if settings.jwt.is_on() && tokens::is_token(&password) {
@@ -96,7 +120,8 @@ impl Broker {
         }
         let identity = match self.user(name).map(|user| user.password_hash) {
             Some(Some(stored)) => {
-                let is_right = logins.passwords.verify(name, password, stored, peer.address.ip());
+                let address = may_be_guess.then(|| peer.address.ip());
+                let is_right = logins.passwords.verify(name, password, stored, address);
                 is_right.await.then(|| Identity::User(name.into()))
             }
             Some(None) => None,
@@ -108,6 +133,17 @@ impl Broker {
     fn admits_guest(&self, peer: &Peer) -> bool {
         let is_local = peer.address.ip().to_canonical().is_loopback() && !peer.relayed;
         is_local && self.0.logins.admits_guests.load(Relaxed)
+    }
+
+    fn refuse_guest(&self, cause: &str) -> Refusal {
+        let exception = match self.0.logins.admits_guests.load(Relaxed) {
+            true => {
+                ": no guest may come through a proxy, or from a page of another origin \
+                     (listen.guest_origins)"
+            }
+            false => "",
+        };
+        RefusalKind::BadLogin.because(format!("{cause}{exception}"))
     }
 
     fn anonymous_user(&self, peer: &Peer) -> Option<Identity> {

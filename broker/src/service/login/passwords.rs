@@ -2,8 +2,10 @@
 //! run at once, on threads of their own, and a login that is dropped while it waits costs none.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use ring::hmac;
@@ -11,15 +13,19 @@ use ring::rand::SystemRandom;
 use subtle::ConstantTimeEq;
 use tokio::sync::{OwnedMutexGuard, Semaphore};
 
+use super::guesses::{Guesses, source_of};
 use super::hashes;
 
 const CONCURRENT_HASHES: usize = 2;
+/// Past this many lines, those in which nobody waits are dropped even if they saw guesses.
+const MAX_LINES: usize = 1 << 16;
 
 type LineKey = (String, Option<IpAddr>);
 
 pub(in crate::service) struct Passwords {
     permits: Arc<Semaphore>,
     key: hmac::Key,
+    fingerprints: RandomState,
     /// By user: a stored hash, and the keyed digest of the password that matched it.
     known: Arc<Mutex<HashMap<String, (String, hmac::Tag)>>>,
     /// Only stored users have lines.
@@ -28,7 +34,7 @@ pub(in crate::service) struct Passwords {
 
 #[derive(Default)]
 struct Lines {
-    all: HashMap<LineKey, Arc<tokio::sync::Mutex<()>>>,
+    all: HashMap<LineKey, Arc<tokio::sync::Mutex<Guesses>>>,
     /// Empty lines are cleared away when there are this many in all.
     sweep_at: usize,
 }
@@ -39,6 +45,7 @@ impl Default for Passwords {
         Self {
             permits: Arc::new(Semaphore::new(CONCURRENT_HASHES)),
             key: key.expect("the system has random numbers"),
+            fingerprints: RandomState::new(),
             known: Arc::default(),
             lines: Mutex::default(),
         }
@@ -58,24 +65,39 @@ impl Passwords {
         self.known.lock().remove(user);
     }
 
+    /// With no `address`, the password is not a guess: it was right before.
     pub(super) async fn verify(
         &self,
         user: &str,
         password: Vec<u8>,
         stored: String,
-        address: IpAddr,
+        address: Option<IpAddr>,
     ) -> bool {
-        let digest = hmac::sign(&self.key, &password);
-        let mut places = Vec::new();
+        let (start, digest) = (Instant::now(), hmac::sign(&self.key, &password));
+        // With the stored hash, since a wrong password may be the user's next one.
+        let fingerprint = self.fingerprints.hash_one((&stored, digest.as_ref()));
         // Guesses from one address hold up a name by one hash, and a name the others by one.
-        for line in [Some(address), None] {
-            if let Some(is_right) = self.recall(user, &stored, &digest) {
-                return is_right;
+        let mut guesses = None;
+        if let Some(address) = address {
+            let line = guesses.insert(self.wait_in((user.into(), Some(source_of(address)))).await);
+            match line.check_at(fingerprint, start) {
+                None => return false,
+                Some(at) if at > Instant::now() => tokio::time::sleep_until(at.into()).await,
+                Some(_) => {}
             }
-            places.push(self.wait_in((user.into(), line)).await);
         }
+        let conclude = move |is_right: bool| {
+            if let Some(mut guesses) = guesses.filter(|_| !is_right) {
+                guesses.count(fingerprint, Instant::now());
+            }
+            is_right
+        };
         if let Some(is_right) = self.recall(user, &stored, &digest) {
-            return is_right;
+            return conclude(is_right);
+        }
+        let place = self.wait_in((user.into(), None)).await;
+        if let Some(is_right) = self.recall(user, &stored, &digest) {
+            return conclude(is_right);
         }
         let (known, user) = (self.known.clone(), user.to_owned());
         // It is remembered even if the client has given up, so that its next try gets in.
@@ -84,8 +106,8 @@ impl Passwords {
             if is_right {
                 known.lock().insert(user, (stored, digest));
             }
-            drop(places);
-            is_right
+            drop(place);
+            conclude(is_right)
         })
         .await
     }
@@ -97,11 +119,15 @@ impl Passwords {
         Some(right.as_ref().ct_eq(digest.as_ref()).into())
     }
 
-    async fn wait_in(&self, key: LineKey) -> OwnedMutexGuard<()> {
+    async fn wait_in(&self, key: LineKey) -> OwnedMutexGuard<Guesses> {
         let line = {
             let mut lines = self.lines.lock();
             if lines.all.len() >= lines.sweep_at {
-                lines.all.retain(|_, line| Arc::strong_count(line) > 1);
+                let (now, has_room) = (Instant::now(), lines.all.len() < MAX_LINES);
+                lines.all.retain(|_, line| {
+                    Arc::strong_count(line) > 1
+                        || has_room && line.try_lock().is_ok_and(|guesses| guesses.are_recent(now))
+                });
                 lines.sweep_at = 2 * lines.all.len() + 1;
             }
             lines.all.entry(key).or_default().clone()
