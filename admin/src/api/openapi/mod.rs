@@ -1,7 +1,10 @@
 //! The OpenAPI description, made from the table that makes the router.
 
+mod answers;
+
 use serde_json::{Value as Json, json};
 
+use self::answers::Answers;
 use super::json::ok;
 use super::routes::{self, Parameter, Route};
 use super::{Caller, Reply};
@@ -23,7 +26,7 @@ fn schema(example: &Json) -> Json {
     }
 }
 
-fn operation(route: &Route) -> Json {
+fn operation(route: &Route, answers: &Answers) -> Json {
     let names = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = names.map(|name| {
         json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })
@@ -35,11 +38,9 @@ fn operation(route: &Route) -> Json {
         "summary": route.summary,
         "tags": [route.path.trim_start_matches("/api").split('/').nth(1)],
         "parameters": in_path.chain(in_query).collect::<Json>(),
-        "responses": {
-            "2XX": { "description": "It succeeded, and what it changed is on disk." },
-            "default": { "$ref": "#/components/responses/Failure" },
-        },
+        "responses": answers.responses(route),
     });
+    operation["responses"]["default"] = json!({ "$ref": "#/components/responses/Failure" });
     if let Some(example) = route.example {
         let example: Json = serde_json::from_str(example).expect("a test reads them all");
         let content = json!({ "schema": schema(&example), "example": example });
@@ -49,18 +50,19 @@ fn operation(route: &Route) -> Json {
 }
 
 pub async fn describe(_: Caller) -> Reply {
-    let mut paths = json!({});
+    let (mut paths, answers) = (json!({}), Answers::new());
     for route in routes::all() {
-        paths[route.path][route.method] = operation(&route);
+        paths[route.path][route.method] = operation(&route, &answers);
     }
     let failure =
-        json!({ "application/json": { "schema": schema(&json!({ "error": "", "reason": "" })) } });
+        json!({ "application/json": { "schema": { "$ref": "#/components/schemas/Failure" } } });
     ok(json!({
         "openapi": "3.1.0",
         "info": { "title": "Troika", "version": env!("CARGO_PKG_VERSION") },
         "security": [{ "basic": [] }, { "token": [] }],
         "paths": paths,
         "components": {
+            "schemas": answers.schemas(),
             "securitySchemes": {
                 "basic": { "type": "http", "scheme": "basic" },
                 "token": { "type": "http", "scheme": "bearer" },
