@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri};
-use troika_broker::Peer;
+use troika_broker::{Broker, Peer};
 
 /// Takes from `peer` what belongs to the go-between, and not to whoever made the request.
-pub(crate) fn discount(peer: &mut Peer, headers: &HeaderMap) {
-    peer.relayed |= is_relayed(headers);
+pub(crate) fn discount(peer: &mut Peer, headers: &HeaderMap, broker: &Broker) {
+    peer.relayed |= is_relayed(headers, &broker.settings().listen.guest_origins);
     // A proxy shows its own certificate for every client, and a browser its owner's for every page.
     if headers.keys().any(is_forwarding) || is_from_another_site(headers) {
         peer.certificate_name = None;
@@ -20,9 +20,23 @@ fn is_from_another_site(headers: &HeaderMap) -> bool {
     headers.get_all(ORIGIN).iter().any(|origin| own.is_none() || host(origin) != own)
 }
 
-fn is_relayed(headers: &HeaderMap) -> bool {
-    let mut hosts = headers.get_all(HOST).iter().chain(headers.get_all(ORIGIN));
-    headers.keys().any(is_forwarding) || !headers.contains_key(HOST) || !hosts.all(is_loopback)
+fn is_relayed(headers: &HeaderMap, guest_origins: &[String]) -> bool {
+    let is_listed = |origin: &HeaderValue| {
+        let mut listed = guest_origins.iter().map(|text| text.trim_end_matches('/'));
+        listed.any(|text| origin.as_bytes().eq_ignore_ascii_case(text.as_bytes()))
+    };
+    headers.keys().any(is_forwarding)
+        || !headers.contains_key(HOST)
+        || !headers.get_all(HOST).iter().all(is_loopback)
+        || !headers.get_all(ORIGIN).iter().all(|it| is_own_origin(it, headers) || is_listed(it))
+}
+
+/// The port counts, since any program's pages may be served from another. The scheme does not:
+/// one port has one, and client libraries that are no browser make it up.
+pub(crate) fn is_own_origin(origin: &HeaderValue, headers: &HeaderMap) -> bool {
+    let authority = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok());
+    authority.zip(host).is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
 }
 
 fn is_forwarding(name: &HeaderName) -> bool {
@@ -50,7 +64,7 @@ mod tests {
 
     fn relayed(headers: &[(&str, &str)]) -> bool {
         let parsed = headers.iter().map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap()));
-        is_relayed(&parsed.collect())
+        is_relayed(&parsed.collect(), &["http://LocalHost:8000/".into()])
     }
 
     #[test]
@@ -70,6 +84,15 @@ mod tests {
         }
         for origin in ["null", "file://", "https://example.com", "http://localhost@example.com"] {
             assert!(relayed(&[("host", "localhost"), ("origin", origin)]), "{origin}");
+        }
+    }
+
+    #[test]
+    fn another_loopback_origin_is_local_only_if_it_is_listed() {
+        let page = |origin| relayed(&[("host", "localhost:15672"), ("origin", origin)]);
+        assert!(!page("http://localhost:8000"));
+        for origin in ["http://localhost:800", "https://localhost:8000", "http://localhost"] {
+            assert!(page(origin), "{origin}");
         }
     }
 

@@ -53,7 +53,7 @@ impl Endpoint {
         if let Some(name) = subprotocol {
             response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name));
         }
-        relay::discount(&mut arrival.peer, request.headers());
+        relay::discount(&mut arrival.peer, request.headers(), self.server.broker());
         tokio::spawn(async move {
             if let Ok(upgraded) = hyper::upgrade::on(request).await {
                 let socket = WebSocket::new(TokioIo::new(upgraded), framing(protocol));

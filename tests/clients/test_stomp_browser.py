@@ -108,6 +108,8 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def page(broker, site, browser):
+    broker.environment["TROIKA_LISTEN_GUEST_ORIGINS"] = json.dumps([site])
+    broker.restart()
     page = Page(browser)
     page.call("Page.navigate", url=f"{site}/sensors.html?port={broker.http_port}")
     wait_until("the page", lambda: page.evaluate("typeof rows === 'object' && client.connected"))
@@ -127,6 +129,13 @@ def test_the_example_page_shows_what_sensors_publish(broker, page):
     page.evaluate("document.getElementById('readings').firstChild.textContent = ''")
     broker.restart()
     wait_until("the retained reading", lambda: shows("/topic/sensors.attic: <b>22</b>"))
+
+
+def test_a_page_whose_origin_is_not_listed_is_no_guest(broker, page):
+    broker.environment.clear()
+    broker.restart()
+    broker.wait_for_log("listen.guest_origins")
+    assert not page.evaluate("client.connected")
 
 
 def test_text_and_binary_bodies_at_both_paths_in_each_version(broker, page):

@@ -50,7 +50,12 @@ impl Api {
     }
 
     pub async fn start(&self, method: &str, path: &str, body: &str) -> Raw {
-        let (Self { address, headers }, length) = (self, body.len());
+        self.announce(method, path, body.len(), body).await
+    }
+
+    /// Sends only the start of a body of `length` bytes.
+    pub async fn announce(&self, method: &str, path: &str, length: usize, body: &str) -> Raw {
+        let Self { address, headers } = self;
         let mut raw = Raw::connect(*address).await;
         let head = format!("Host: {address}\r\n{headers}Content-Length: {length}");
         raw.send(format!("{method} {path} HTTP/1.0\r\n{head}\r\n\r\n{body}")).await;

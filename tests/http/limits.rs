@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 use troika_test_support::Broker;
 
 use crate::client::Api;
@@ -61,4 +62,38 @@ async fn a_third_listing_waits_and_stalled_readers_do_not_keep_it_out() {
         is_any_cut |= !reader.read_to_close().await.ends_with(b"]");
     }
     assert!(is_any_cut);
+}
+
+#[tokio::test]
+async fn a_large_body_is_refused_unread_if_its_sender_lacks_the_right() {
+    let broker = Broker::start();
+    let api = Api::guest(&broker);
+    let reader = api.add_user(&broker, "reader", "management").await;
+    api.put("permissions/%2F/reader", json!({ "configure": "", "write": "", "read": ".*" })).await;
+    let publishes =
+        ["default", "topic", "direct"].map(|it| format!("exchanges/%2F/amq.{it}/publish"));
+    let imports = ["definitions", "definitions/%2F", "import/mosquitto"].map(String::from);
+    for path in publishes.into_iter().chain(imports) {
+        let mut request = reader.announce("POST", &format!("/api/{path}"), 60 << 20, "{").await;
+        request.expect("HTTP/1.0 403").await;
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_not_slowed_by_a_guesser_of_its_user_at_its_address() {
+    let broker = Broker::start();
+    let ada = Api::guest(&broker).add_user(&broker, "ada", "management").await;
+    let token = ada.post("login", Value::Null).await["token"].take();
+    let bearer = format!("Bearer {}", token.as_str().unwrap());
+    let mut guesses = JoinSet::new();
+    for guess in 0..50 {
+        let guesser = Api::user(&broker, "ada", &guess.to_string());
+        guesses.spawn(async move { guesser.try_get("whoami").await.status });
+    }
+    for _ in 0..5 {
+        assert_eq!(guesses.join_next().await.unwrap().unwrap(), 401);
+    }
+    Api::anonymous(broker.http()).with("Authorization", &bearer).get("whoami").await;
+    while guesses.try_join_next().is_some() {}
+    assert!(!guesses.is_empty());
 }

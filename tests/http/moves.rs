@@ -1,7 +1,9 @@
 //! Moving messages, and retrying dead letters.
 
+use lapin::BasicProperties;
+use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
-use troika_test_support::{Broker, stomp};
+use troika_test_support::{Broker, amqp, stomp};
 
 use crate::client::{Api, column, fill};
 
@@ -78,42 +80,49 @@ async fn a_crash_during_a_move_leaves_each_message_in_one_queue() {
 }
 
 #[tokio::test]
-async fn a_forged_death_is_not_retried() {
+async fn a_move_whose_client_hangs_up_loses_nothing_to_a_delivery_limit() {
+    const COUNT: u64 = 6_000;
     let broker = Broker::start();
     let api = Api::guest(&broker);
-    for queue in ["dead", "other", "plain", "fixed", "free", "elsewhere"] {
-        api.declare(queue, json!({})).await;
-    }
-    for (queue, key) in [("fixed", Some("k")), ("free", None), ("elsewhere", Some("other"))] {
-        let mut definition = json!({ "dead-letter-exchange": "amq.direct" });
-        key.inspect(|&key| definition["dead-letter-routing-key"] = key.into());
-        let policy = json!({ "pattern": queue, "definition": definition });
-        api.put(&format!("policies/%2F/{queue}"), policy).await;
-    }
-    for (queue, key) in [("dead", "k"), ("dead", "free"), ("other", "other")] {
-        let path = format!("bindings/%2F/e/amq.direct/q/{queue}");
-        api.post(&path, json!({ "routing_key": key })).await;
-    }
-    for (exchange, key, origin) in [
-        ("amq.direct", "k", "plain"),
-        ("amq.default", "dead", "fixed"),
-        ("amq.default", "dead", "free"),
-        ("amq.direct", "free", "fixed"),
-        ("amq.direct", "other", "elsewhere"),
-    ] {
-        let properties = json!({ "headers": { "x-death": [{ "queue": origin }], "BCC": ["k"] } });
-        let forged = json!({ "routing_key": key, "payload": "forged", "properties": properties });
-        api.post(&format!("exchanges/%2F/{exchange}/publish"), forged).await;
-    }
-    for queue in ["fixed", "free"] {
-        api.send(queue, queue).await;
-        let path = format!("queues/%2F/{queue}/get");
-        api.post(&path, json!({ "ackmode": "reject_requeue_false" })).await;
-    }
+    api.declare("from", json!({ "x-delivery-limit": 0 })).await;
+    api.declare("to", json!({})).await;
+    fill(&broker, "from", COUNT as usize).await;
+    let moving = api.start("POST", "/api/queues/%2F/from/move", r#"{"destination": "to"}"#).await;
+    api.wait_for("queues/%2F/to", |queue| queue["messages"] != 0).await;
+    drop(moving);
+    api.wait_for("queues/%2F/to", |queue| queue["messages"] == COUNT).await;
+    assert_eq!(api.depth("from").await, 0);
+}
 
-    let retried = api.post("queues/%2F/dead/retry", Value::Null).await;
-    assert_eq!(retried, json!({ "moved": 2, "skipped": 5 }));
-    for queue in ["fixed", "free"] {
-        assert_eq!(api.peek(queue).await, json!([queue]));
+#[tokio::test]
+async fn a_forged_death_is_not_retried_even_if_it_comes_by_the_true_route() {
+    let broker = Broker::start();
+    let api = Api::guest(&broker);
+    let to_dead = json!({ "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead" });
+    api.declare("dead", json!({})).await;
+    api.declare("payments", to_dead.clone()).await;
+    api.declare("own", to_dead).await;
+
+    let (mut death, mut headers) = (FieldTable::default(), FieldTable::default());
+    death.insert("queue".into(), AMQPValue::LongString("payments".into()));
+    death.insert("reason".into(), AMQPValue::LongString("rejected".into()));
+    headers.insert("x-death".into(), AMQPValue::FieldArray(vec![death.into()].into()));
+    let connection = amqp::connect(&broker).await;
+    let forger = amqp::channel(&connection).await;
+    for queue in ["dead", "own"] {
+        let properties = BasicProperties::default().with_headers(headers.clone());
+        amqp::publish_with(&forger, "", queue, "amqp", properties).await;
+        let properties = json!({ "headers": { "x-death": [{ "queue": "payments" }] } });
+        let forged = json!({ "routing_key": queue, "payload": "http", "properties": properties });
+        api.post("exchanges/%2F/amq.default/publish", forged).await;
     }
+    api.post("queues/%2F/own/get", json!({ "ackmode": "reject_requeue_false", "count": 2 })).await;
+    // A true dead letter is known wherever it has been moved to.
+    api.declare("parked", json!({})).await;
+    api.post("queues/%2F/dead/move", json!({ "destination": "parked" })).await;
+
+    let retried = api.post("queues/%2F/parked/retry", Value::Null).await;
+    assert_eq!(retried, json!({ "moved": 2, "skipped": 2 }));
+    assert_eq!(api.peek("own").await, json!(["amqp", "http"]));
+    assert_eq!(api.depth("payments").await, 0);
 }

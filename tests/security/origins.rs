@@ -16,11 +16,12 @@ const FOREIGN: [&str; 4] =
 #[test]
 fn a_foreign_page_is_no_guest() {
     let authority = Authority::new();
-    let (broker, client) = (authority.broker().start(), Client::trusting(&authority));
+    let setup = authority.broker().env("TROIKA_LISTEN_GUEST_ORIGINS", "['http://localhost:3000']");
+    let (broker, client) = (setup.start(), Client::trusting(&authority));
     let enters = |login, headers: &[_]| Client { login, headers, ..client }.enters(&broker, &WEB);
     for (login, origins) in [(None, &FOREIGN[..]), (GUEST, &FOREIGN[..1])] {
         assert_eq!(enters(login, &[("origin", "http://localhost:3000")]), WEB);
-        for &origin in origins {
+        for &origin in origins.iter().chain(&["http://localhost:3001"]) {
             assert_eq!(enters(login, &[("origin", origin)]), [""; 0], "{origin}");
         }
     }

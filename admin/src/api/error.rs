@@ -22,11 +22,13 @@ const MAX_REASON_BYTES: usize = 64 << 10;
 pub(crate) struct Error {
     status: StatusCode,
     reason: String,
+    /// The line and the column of a fault in a text that the body held.
+    place: Option<(usize, usize)>,
 }
 
 impl Error {
     pub fn new(status: StatusCode, reason: impl Display) -> Self {
-        Self { status, reason: reason.to_string() }
+        Self { status, reason: reason.to_string(), place: None }
     }
 
     pub fn bad_request(reason: impl Display) -> Self {
@@ -49,6 +51,10 @@ impl Error {
         Self::not_found(format_args!("no {kind} '{}'", name.escape_debug()))
     }
 
+    pub fn at(self, line: usize, column: usize) -> Self {
+        Self { place: Some((line, column)), ..self }
+    }
+
     pub fn and(self, more: impl Display) -> Self {
         Self { reason: format!("{}; {more}", self.reason), ..self }
     }
@@ -63,7 +69,7 @@ impl From<Refusal> for Error {
             RefusalKind::Skipped => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         };
-        Self { status, reason: refusal.text }
+        Self::new(status, refusal.text)
     }
 }
 
@@ -78,7 +84,11 @@ impl IntoResponse for Error {
             StatusCode::SERVICE_UNAVAILABLE => "unavailable",
             _ => "bad_request",
         };
-        respond(self.status, json!({ "error": error, "reason": self.reason }).to_string())
+        let mut body = json!({ "error": error, "reason": self.reason });
+        if let Some((line, column)) = self.place {
+            (body["line"], body["column"]) = (line.into(), column.into());
+        }
+        respond(self.status, body.to_string())
     }
 }
 

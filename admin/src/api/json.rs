@@ -1,6 +1,7 @@
 //! JSON in and out.
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -28,6 +29,12 @@ pub(crate) fn done() -> Reply {
 /// The answer to a PUT.
 pub(crate) fn stored(is_new: bool) -> Reply {
     if is_new { Ok(StatusCode::CREATED.into_response()) } else { done() }
+}
+
+/// For a body that may be large, and so is read only once the caller's rights are known.
+pub(crate) async fn body(request: Request) -> Result<Bytes, Error> {
+    let body = Bytes::from_request(request, &()).await;
+    body.map_err(|rejection| Error::new(rejection.status(), rejection.body_text()))
 }
 
 /// No body is an empty object.

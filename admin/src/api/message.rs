@@ -16,6 +16,9 @@ const TOPIC_PREFIX: &str = "amq.topic.";
 /// The longest name or key that AMQP can carry, and the longest topic that MQTT can.
 const NAME_BYTES: usize = 255;
 const TOPIC_BYTES: usize = 65_535;
+/// No dialect has this id, so the properties are still read as the core's. It keeps a caller's
+/// message from passing for one that the core wrote, such as a dead letter.
+const CALLERS_ORIGIN: u8 = u8::MAX;
 const TRANSIENT: u8 = 1;
 const PERSISTENT: u8 = 2;
 
@@ -169,10 +172,12 @@ impl Draft {
             ..Envelope::default()
         };
         let more_keys = take_more_keys(&mut properties.headers);
+        let head = Message::with_properties(&envelope, &properties, b"");
+        let message = Message::new(&Envelope { origin: CALLERS_ORIGIN, ..head.envelope() }, &body);
         Ok(Publish {
             extras: (!more_keys.is_empty())
                 .then(|| Box::new(PublishExtras { more_keys, delay_ms: 0 })),
-            ..Publish::new(Message::with_properties(&envelope, &properties, &body))
+            ..Publish::new(message)
         })
     }
 }

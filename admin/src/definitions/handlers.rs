@@ -1,6 +1,6 @@
 //! `/api/definitions` and `/api/import/mosquitto`.
 
-use axum::body::Bytes;
+use axum::extract::Request;
 use serde::{Deserialize, Serialize};
 
 use super::document::Document;
@@ -22,17 +22,18 @@ pub(crate) async fn export(caller: Caller) -> Reply {
     answer(&super::export::export(caller.broker(), caller.scope()))
 }
 
-pub(crate) async fn import(caller: Caller, body: Bytes) -> Reply {
+pub(crate) async fn import(caller: Caller, request: Request) -> Reply {
     caller.require_administrator()?;
+    let body = json::body(request).await?;
     let text = str::from_utf8(&body).map_err(|_| Error::bad_request("the body must be UTF-8"))?;
     let mut plan = Plan::new(caller.broker());
     plan.add_document(&Document::parse(text).map_err(Error::bad_request)?, caller.scope());
     carry_out(plan, &caller).await
 }
 
-pub(crate) async fn import_mosquitto(caller: Caller, body: Bytes) -> Reply {
+pub(crate) async fn import_mosquitto(caller: Caller, request: Request) -> Reply {
     caller.require_administrator()?;
-    let MosquittoFiles { passwords, acl } = json::parse(&body)?;
+    let MosquittoFiles { passwords, acl } = json::parse(&json::body(request).await?)?;
     let passwords = passwords.as_deref().map(Passwords::parse).transpose();
     let passwords =
         passwords.map_err(|at| Error::bad_request(format!("the password file, {at}")))?;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use troika_config::Policy;
@@ -98,6 +99,14 @@ pub struct QueueView {
     pub ready_bytes: u64,
     pub unacked_bytes: u64,
     pub memory_bytes: usize,
+    /// About how much of its messages is in memory.
+    pub resident_bytes: u64,
+    /// Those that a stream holds.
+    pub offsets: Option<Range<u64>>,
+    /// The `timestamp` of its oldest message, in seconds. [`Broker::date_heads`] fills it in.
+    ///
+    /// [`Broker::date_heads`]: crate::Broker::date_heads
+    pub head_timestamp: Option<u64>,
     pub meter: Meter,
 }
 

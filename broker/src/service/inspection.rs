@@ -88,6 +88,26 @@ impl Broker {
         })
     }
 
+    /// Fills in each `head_timestamp` from the messages that are in memory. Returns the indexes of
+    /// the queues whose next message is only on disk.
+    pub fn date_heads(&self, queues: &mut [QueueView]) -> Vec<usize> {
+        let mut on_disk = Vec::new();
+        let mut filled: Vec<_> =
+            queues.iter_mut().enumerate().filter(|(_, it)| it.ready + it.unacked > 0).collect();
+        for slice in filled.chunks_mut(SLICE_OBJECTS) {
+            let found: Vec<_> = self.0.shared.with(|core| {
+                let keys = slice.iter().map(|(_, view)| core.queue_key(&view.vhost, &view.name));
+                keys.map(|key| key.map(|key| core.heads(key)).unwrap_or_default()).collect()
+            });
+            for ((index, view), (heads, is_on_disk)) in slice.iter_mut().zip(found) {
+                let timestamp = |message| self.dialects().properties(message).timestamp;
+                view.head_timestamp = heads.iter().filter_map(timestamp).min();
+                on_disk.extend(is_on_disk.then_some(*index));
+            }
+        }
+        on_disk
+    }
+
     /// With the default exchange and the built-in ones.
     pub fn exchanges(&self, scope: Option<&str>) -> Vec<ExchangeView> {
         self.exchange_views(Core::exchange_keys, scope)
@@ -187,6 +207,11 @@ impl Broker {
     /// The virtual hosts that it may enter.
     pub fn vhosts_of(&self, identity: &Identity) -> Vec<String> {
         self.0.shared.with(|core| core.vhosts_of(identity))
+    }
+
+    /// False if it may not publish to the exchange, whatever the key.
+    pub fn may_publish_through(&self, identity: &Identity, vhost: &str, exchange: &str) -> bool {
+        self.0.shared.with(|core| core.may_publish_through(identity, vhost, exchange))
     }
 
     /// Like the two below, it gives only what `identity` may subscribe to.

@@ -1,7 +1,7 @@
 //! Publishing, getting and peeking, and asking where a message would go.
 
 use axum::body::Bytes;
-use axum::extract::{Path, Query};
+use axum::extract::{Path, Query, Request};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::block_in_place;
@@ -23,10 +23,10 @@ const MAX_DESTINATIONS: usize = 500;
 pub async fn publish(
     caller: Caller,
     Path((_, name)): Path<(String, String)>,
-    body: Bytes,
+    request: Request,
 ) -> Reply {
-    let draft: Draft = json::parse(&body)?;
-    drop(body);
+    caller.require_publisher(real_name(&name))?;
+    let draft: Draft = json::parse(&json::body(request).await?)?;
     if draft.payload.is_none() {
         return Err(Error::bad_request("the body has no payload"));
     }

@@ -8,8 +8,8 @@ use axum::extract::{Path, Query};
 use serde::Deserialize;
 use serde_json::json;
 use troika_broker::{
-    Command, Delivery, Envelope, Message, Outcome, Publish, QueueName, Routing, Settle, Spelling,
-    TransactionStep, Value,
+    Broker, Command, Delivery, Envelope, IfUnroutable, Message, Outcome, Publish, QueueName,
+    Settle, Spelling, TransactionStep, Value,
 };
 
 use super::queues::OfKind;
@@ -47,7 +47,7 @@ pub async fn to_queue(
     }
     of_kind.find_public(&caller, &name)?;
     OfKind::PUBLIC.find(&caller, &destination)?;
-    Mover::run(&caller, &name, count, |_| Some(destination.clone())).await
+    Mover::run(caller, name, count, move |_: &Broker, _: &Message| Some(destination.clone())).await
 }
 
 pub async fn retry(
@@ -58,79 +58,74 @@ pub async fn retry(
 ) -> Reply {
     let Retry { count } = json::parse(&body)?;
     of_kind.find_public(&caller, &name)?;
-    let last_queue = |message: &Message| {
-        let headers = caller.broker().dialects().properties(message).headers;
-        let Value::List(deaths) = Value::find(&headers, "x-death")? else { return None };
-        let Value::Table(latest) = deaths.first()? else { return None };
-        let last = Value::find(latest, "queue")?.to_text()?.into_owned();
-        (last != name && is_dead_letter(&caller, message, &last, &name)).then_some(last)
-    };
-    Mover::run(&caller, &name, count, last_queue).await
+    Mover::run(caller, name, count, last_queue).await
 }
 
-/// Any publisher can write `x-death`, so the message must also have come the way that the dead
-/// letters of `origin` take to `holder`. Its exchange and key are the broker's own record.
-fn is_dead_letter(caller: &Caller, message: &Message, origin: &str, holder: &str) -> bool {
-    let Ok(origin) = OfKind::PUBLIC.find(caller, origin) else { return false };
-    let (settings, envelope) = (origin.effective, message.envelope());
-    if settings.dead_letter_exchange.as_deref().map(str::as_bytes) != Some(envelope.exchange) {
-        return false;
+/// Where a dead letter last died. Any publisher can write `x-death`, so it counts only in
+/// properties that the core wrote, where the first entry is always the core's own.
+fn last_queue(broker: &Broker, message: &Message) -> Option<String> {
+    if message.envelope().origin != Envelope::default().origin {
+        return None;
     }
-    // With no fixed key, whichever brought it here could have been its own.
-    let Some(key) = &settings.dead_letter_key else { return true };
-    // It may have shown that key, and come by another in `BCC`.
-    let leads_here = |routing: Routing| {
-        let holder = QueueName::Public(holder.into());
-        routing.is_delayed || routing.queues.iter().any(|queue| queue.name == holder)
-    };
-    envelope.spelling.respelled(envelope.key, Spelling::Dots) == *key
-        && caller.broker().routing(caller.vhost(), message, usize::MAX).is_some_and(leads_here)
+    let headers = broker.dialects().properties(message).headers;
+    let Value::List(deaths) = Value::find(&headers, "x-death")? else { return None };
+    let Value::Table(latest) = deaths.first()? else { return None };
+    Some(Value::find(latest, "queue")?.to_text()?.into_owned())
 }
 
-struct Mover<'a> {
-    caller: &'a Caller,
+/// The name of the queue to which a message should go, if any.
+trait Destination: Fn(&Broker, &Message) -> Option<String> + Send + 'static {}
+
+impl<F: Fn(&Broker, &Message) -> Option<String> + Send + 'static> Destination for F {}
+
+struct Mover {
+    caller: Caller,
+    source: String,
     channel: Channel,
     moved: usize,
     skipped: usize,
 }
 
-impl<'a> Mover<'a> {
+impl Mover {
     /// Looks at no more messages than are there now, so it ends even if they keep coming back.
     async fn run(
-        caller: &'a Caller,
-        source: &str,
+        caller: Caller,
+        source: String,
         count: Option<usize>,
-        destination: impl Fn(&Message) -> Option<String>,
+        destination: impl Destination,
     ) -> Reply {
-        let source = OfKind::PUBLIC.find(caller, source)?;
-        let count = count.unwrap_or(usize::MAX).min(source.ready as usize);
-        let mut mover = Self { caller, channel: caller.channel().await?, moved: 0, skipped: 0 };
-        let result = mover.move_all(&source.name, count, destination).await;
-        let Self { mut channel, moved, skipped, .. } = mover;
-        let put_back = channel.settle(Outcome::Untouched).await;
-        result.and(put_back).map_err(|error| error.and(format_args!("{moved} were moved")))?;
-        ok(json!({ "moved": moved, "skipped": skipped }))
+        let ready = OfKind::PUBLIC.find(&caller, &source)?.ready;
+        let (count, channel) = (count.unwrap_or(usize::MAX), caller.channel().await?);
+        let mut mover = Self { caller, source, channel, moved: 0, skipped: 0 };
+        // If it ended with the request's connection, what it holds would count as returned, and
+        // could pass its queue's delivery limit.
+        let task = tokio::spawn(async move {
+            let result = mover.move_all(count.min(ready as usize), destination).await;
+            let Self { mut channel, moved, skipped, .. } = mover;
+            let put_back = channel.settle(Outcome::Untouched).await;
+            result.and(put_back).map_err(|error| error.and(format_args!("{moved} were moved")))?;
+            ok(json!({ "moved": moved, "skipped": skipped }))
+        });
+        task.await.expect("a move does not panic")
     }
 
-    async fn move_all(
-        &mut self,
-        source: &QueueName,
-        count: usize,
-        destination: impl Fn(&Message) -> Option<String>,
-    ) -> Result<(), Error> {
+    async fn move_all(&mut self, count: usize, destination: impl Destination) -> Result<(), Error> {
+        let source = QueueName::Public(self.source.clone());
         while self.skipped < MAX_SKIPPED {
             let wanted = BATCH_COUNT.min(count - self.moved - self.skipped);
-            let batch = self.channel.take(source, wanted, BATCH_BYTES, false).await?;
+            let batch = self.channel.take(&source, wanted, BATCH_BYTES, false).await?;
             if batch.is_empty() {
                 break;
             }
             let (mut steps, mut known) = (Vec::new(), HashMap::new());
             let mut exists = |name: &String| {
-                let exists = || OfKind::PUBLIC.find(self.caller, name).is_ok();
+                let exists =
+                    || *name != self.source && OfKind::PUBLIC.find(&self.caller, name).is_ok();
                 *known.entry(name.clone()).or_insert_with(exists)
             };
             for (delivery, _) in &batch {
-                let found = destination(&delivery.message).filter(&mut exists);
+                let found =
+                    destination(self.caller.broker(), &delivery.message).filter(&mut exists);
                 steps.extend(found.map(|name| steps_to(&name, delivery)).into_iter().flatten());
             }
             let moving = steps.len() / 2;
@@ -152,6 +147,8 @@ fn steps_to(queue: &str, delivery: &Delivery) -> [TransactionStep; 2] {
         ..envelope
     };
     let ack = Settle { tag: delivery.tag, cumulative: false, outcome: Outcome::Ack };
-    let publish = Publish::new(Message::new(&envelope, body));
+    // The queue may go between the look at it and the commit.
+    let if_unroutable = IfUnroutable::DeclareQueue;
+    let publish = Publish { if_unroutable, ..Publish::new(Message::new(&envelope, body)) };
     [TransactionStep::Publish(publish), TransactionStep::Settle(Channel::ID, ack)]
 }

@@ -1,19 +1,27 @@
 //! Queues of every kind.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
+use tokio::task::block_in_place;
 use troika_broker::{
-    Command, Declaration, QueueDefinition, QueueName, QueueSettings, QueueView, Step,
+    Answer, Broker, Command, Declaration, Identity, QueueDefinition, QueueName, QueueSettings,
+    QueueView, Step,
 };
 
 use super::NODE;
 use crate::api::json::{self, Object, done, message_stats, ok, stored, table_to_json};
-use crate::api::request::{Item, Listing};
+use crate::api::request::{Channel, Item, Listing};
 use crate::api::{Caller, Error, Reply};
+
+const HEAD_TIMESTAMP: &str = "head_message_timestamp";
+/// One request reads from disk the first message of this many queues, if their mean is no larger.
+const MAX_HEADS_READ: usize = 200;
+const MAX_HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -101,12 +109,13 @@ impl Item for QueueView {
     fn to_json(&self) -> Json {
         let ((kind, name), policy) = (split_name(&self.name), self.policy.as_deref());
         let definition = policy.map_or(json!({}), |view| json!(view.policy.definition));
-        json!({
+        let utilisation = f64::from(u8::from(self.has_ready_consumer));
+        let mut queue = json!({
             "name": name,
             "kind": kind,
             "vhost": self.vhost,
             "node": *NODE,
-            "type": if self.declared.normal_priority.is_some() { "quorum" } else { "classic" },
+            "type": self.declared.kind(),
             "state": "running",
             "durable": self.durable,
             "auto_delete": self.auto_delete,
@@ -115,7 +124,8 @@ impl Item for QueueView {
             "policy": policy.map(|view| &view.name),
             "effective_policy_definition": definition,
             "consumers": self.consumers,
-            "consumer_utilisation": f64::from(u8::from(self.has_ready_consumer)),
+            "consumer_utilisation": utilisation,
+            "consumer_capacity": utilisation,
             "messages": self.ready + self.unacked,
             "messages_ready": self.ready,
             "messages_unacknowledged": self.unacked,
@@ -123,11 +133,46 @@ impl Item for QueueView {
             "message_bytes_ready": self.ready_bytes,
             "message_bytes_unacknowledged": self.unacked_bytes,
             "message_bytes_persistent": u64::from(self.durable) * (self.ready_bytes + self.unacked_bytes),
+            "message_bytes_ram": self.resident_bytes,
             "memory": self.memory_bytes,
             "dropped": self.meter.counts[Step::Dropped],
             "message_stats": message_stats(&self.meter),
-        })
+        });
+        if let Some(timestamp) = self.head_timestamp {
+            queue[HEAD_TIMESTAMP] = timestamp.into();
+        }
+        if let Some(offsets) = &self.offsets {
+            (queue["first_offset"], queue["next_offset"]) =
+                (offsets.start.into(), offsets.end.into());
+        }
+        queue
     }
+
+    async fn complete(shown: &mut [Self], broker: &Broker, listing: &Listing) {
+        if listing.shows(HEAD_TIMESTAMP) {
+            date_heads(shown, broker).await;
+        }
+    }
+}
+
+/// A queue that nobody consumes keeps nothing in memory, and is the one whose age matters most.
+async fn date_heads(queues: &mut [QueueView], broker: &Broker) {
+    let mut on_disk = block_in_place(|| broker.date_heads(queues));
+    on_disk.retain(|&index| queues[index].ready_bytes / MAX_HEAD_BYTES <= queues[index].ready);
+    on_disk.sort_by_key(|&index| Reverse(queues[index].ready));
+    for &index in on_disk.iter().take(MAX_HEADS_READ) {
+        let view = &mut queues[index];
+        let read = read_head_timestamp(view, broker).await;
+        view.head_timestamp = read.into_iter().chain(view.head_timestamp).min();
+    }
+}
+
+async fn read_head_timestamp(view: &QueueView, broker: &Broker) -> Option<u64> {
+    let identity = Identity::Broker("api".into());
+    let mut channel = Channel::open(broker, identity, &view.vhost).await.ok()?;
+    let peek = Command::Peek { queue: Box::new(view.name.clone()), count: 1 };
+    let Answer::Peeked(found) = channel.ask(peek).await.ok()? else { return None };
+    broker.dialects().properties(&found.first()?.0).timestamp
 }
 
 pub async fn list(
@@ -149,7 +194,8 @@ pub async fn get(
     Path((vhost, name)): Path<(String, String)>,
     Query(of_kind): Query<OfKind>,
 ) -> Reply {
-    let view = of_kind.find(&caller, &name)?;
+    let mut view = of_kind.find(&caller, &name)?;
+    date_heads(std::slice::from_mut(&mut view), caller.broker()).await;
     let (mut queue, consumers) =
         (view.to_json(), caller.broker().consumers_of_queue(&vhost, &view.name));
     queue["consumer_details"] = consumers.iter().map(Item::to_json).collect();

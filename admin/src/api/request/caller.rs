@@ -42,11 +42,15 @@ impl<State: Send + Sync> FromRequestParts<State> for Caller {
             api.broker.count_refusal(RefusalKind::AccessRefused);
             return Err(Error::forbidden("a page from another origin may not use this API"));
         }
-        relay::discount(&mut peer, &parts.headers);
+        relay::discount(&mut peer, &parts.headers, &api.broker);
         (peer.anonymous_user, peer.certificate_name) = (None, None);
         let (login, token) = read_login(&api, &parts.headers)?;
         let (address, Login { user, password }) = (peer.address, login.clone());
-        let identity = api.broker.log_in(Credentials::Password { user, password }, peer).await;
+        let credentials = Credentials::Password { user, password };
+        let identity = match token {
+            Some(_) => api.broker.log_in_again(credentials, peer).await,
+            None => api.broker.log_in(credentials, peer).await,
+        };
         let identity = identity.inspect_err(|refusal| {
             tracing::warn!(protocol = "http", peer = %address, "{refusal}");
             api.broker.count_refusal(refusal.kind);
@@ -158,6 +162,12 @@ impl Caller {
         let is_own = self.granted.iter().any(|own| own == self.vhost());
         let is_allowed = self.is_administrator() || self.has(POLICYMAKER) && is_own;
         self.require(is_allowed, "the policymaker tag, and rights in the vhost")
+    }
+
+    /// The core decides on each message. This spares reading one that it would surely refuse.
+    pub fn require_publisher(&self, exchange: &str) -> Result<(), Error> {
+        let is_allowed = self.broker().may_publish_through(&self.identity, self.vhost(), exchange);
+        self.require(is_allowed, &format!("write access to exchange '{}'", exchange.escape_debug()))
     }
 
     /// To a user with no rights in it, a virtual host looks the same whether or not it exists.

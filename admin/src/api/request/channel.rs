@@ -27,6 +27,11 @@ impl Channel {
         Ok(channel)
     }
 
+    /// For a caller that reads the events itself.
+    pub fn into_connection(self) -> LocalConnection {
+        self.connection
+    }
+
     fn send(&mut self, command: Command) {
         self.connection.send(Request { channel: Self::ID, wants_reply: true, command });
         self.unanswered += 1;

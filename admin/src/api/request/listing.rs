@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
+use troika_broker::Broker;
 
 use super::{Caller, Turn};
 use crate::api::json::{ok, respond};
@@ -22,7 +23,7 @@ const MAX_PATTERN_BYTES: usize = 64 << 10;
 /// A list that is not paged is written this many items at a time.
 const CHUNK_ITEMS: usize = 64;
 
-pub(in crate::api) trait Item: Send + 'static {
+pub(in crate::api) trait Item: Sized + Send + 'static {
     /// Whether the order in which they come is the one to show.
     const IS_ORDERED: bool = false;
 
@@ -40,6 +41,9 @@ pub(in crate::api) trait Item: Send + 'static {
     fn number(&self, _field: &str) -> Option<f64> {
         None
     }
+
+    /// Adds what costs too much to find for items that are not shown, or for a column that is not.
+    async fn complete(_shown: &mut [Self], _broker: &Broker, _listing: &Listing) {}
 }
 
 #[derive(Default, Deserialize)]
@@ -78,16 +82,33 @@ impl Listing {
             return Err(Error::bad_request(reason));
         }
         let turn = caller.turn().await;
-        block_in_place(|| {
+        let (mut shown, counts) = block_in_place(|| {
             let mut items = items()?;
             items.retain(|item| item.vhost().is_none_or(|vhost| caller.sees(vhost)));
             let total_count = items.len();
             self.filter(&mut items)?;
-            match self.page {
-                Some(page) => self.page(&items, page, page_size, total_count),
-                None => Ok(respond(StatusCode::OK, self.stream(items, turn))),
-            }
+            let counts = (items.len(), total_count);
+            Ok::<_, Error>((self.select(items, page_size)?, counts))
+        })?;
+        T::complete(&mut shown, caller.broker(), &self).await;
+        let (Some(page), (filtered_count, total_count)) = (self.page, counts) else {
+            return Ok(respond(StatusCode::OK, self.stream(shown, turn)));
+        };
+        block_in_place(|| {
+            ok(json!({
+                "items": shown.iter().map(|item| self.project(item)).collect::<Json>(),
+                "page": page,
+                "page_size": page_size,
+                "page_count": filtered_count.div_ceil(page_size),
+                "item_count": shown.len(),
+                "filtered_count": filtered_count,
+                "total_count": total_count,
+            }))
         })
+    }
+
+    pub fn shows(&self, field: &str) -> bool {
+        self.columns.as_ref().is_none_or(|columns| columns.split(',').any(|name| name == field))
     }
 
     fn filter<T: Item>(&self, items: &mut Vec<T>) -> Result<(), Error> {
@@ -128,31 +149,28 @@ impl Listing {
         keys.into_iter().map(|(.., index)| index).collect()
     }
 
-    fn page<T: Item>(&self, items: &[T], page: usize, size: usize, total_count: usize) -> Reply {
-        let page_count = items.len().div_ceil(size);
-        if page > page_count.max(1) {
-            return Err(Error::bad_request(format!("there are only {page_count} pages")));
-        }
-        let shown = &self.order(items, page * size)[(page - 1) * size..];
-        ok(json!({
-            "items": shown.iter().map(|&index| self.project(&items[index])).collect::<Json>(),
-            "page": page,
-            "page_size": size,
-            "page_count": page_count,
-            "item_count": shown.len(),
-            "filtered_count": items.len(),
-            "total_count": total_count,
-        }))
+    /// Those to show, in order.
+    fn select<T: Item>(&self, items: Vec<T>, page_size: usize) -> Result<Vec<T>, Error> {
+        let page_count = items.len().div_ceil(page_size);
+        let places = match self.page {
+            Some(page) if page > page_count.max(1) => {
+                return Err(Error::bad_request(format!("there are only {page_count} pages")));
+            }
+            Some(page) => (page - 1) * page_size..page * page_size,
+            None => 0..usize::MAX,
+        };
+        let order = self.order(&items, places.end);
+        let mut items: Vec<_> = items.into_iter().map(Some).collect();
+        Ok(order[places.start..].iter().filter_map(|&index| items[index].take()).collect())
     }
 
     fn stream<T: Item>(self, items: Vec<T>, turn: Turn) -> Body {
-        let mut order = self.order(&items, usize::MAX).into_iter().enumerate();
+        let mut items = items.into_iter().enumerate();
         let chunks = std::iter::from_fn(move || {
             let mut text = Vec::new();
-            for (place, index) in order.by_ref().take(CHUNK_ITEMS) {
+            for (place, item) in items.by_ref().take(CHUNK_ITEMS) {
                 text.extend((place > 0).then_some(b','));
-                serde_json::to_writer(&mut text, &self.project(&items[index]))
-                    .expect("it is JSON already");
+                serde_json::to_writer(&mut text, &self.project(&item)).expect("it is JSON already");
             }
             (!text.is_empty()).then_some(text)
         });

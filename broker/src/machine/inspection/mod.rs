@@ -65,6 +65,13 @@ impl Core {
         own.map(|(_, vhost)| vhost.name.clone()).collect()
     }
 
+    /// False if it may not publish to the exchange, whatever the key.
+    pub fn may_publish_through(&self, identity: &Identity, vhost: &str, exchange: &str) -> bool {
+        let rights =
+            self.find_vhost(vhost).and_then(|key| self.rights_of(Some(identity), key, None));
+        rights.is_none_or(|rights| rights.may_publish_through(exchange))
+    }
+
     pub fn queue_keys(&self) -> Vec<QueueKey> {
         self.queues.keys().collect()
     }

@@ -10,12 +10,14 @@ use crate::queue::{Mark, Next, Queue};
 use crate::routing::Target;
 use crate::store::Purpose;
 use crate::{
-    Answer, BindingDefinition, BindingView, Destination, ExchangeDefinition, ExchangeView, Meter,
-    QueueName, QueueView, Spelling, Steps, Table, Totals,
+    Answer, BindingDefinition, BindingView, Destination, ExchangeDefinition, ExchangeView, Message,
+    Meter, QueueName, QueueView, Spelling, Steps, Table, Totals,
 };
 
 /// A peek ends with the message that takes it past this.
 const PEEK_BYTES: usize = 16 << 20;
+/// Of a queue's consumers, and of what the channel of each holds.
+const HEADS_SEARCHED: usize = 16;
 
 /// Something that has counts, and so rates.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,8 +52,30 @@ impl Core {
             ready_bytes: queue.body_bytes(),
             unacked_bytes: queue.unacked_bytes,
             memory_bytes: size_of::<Queue>() + resident_bytes,
+            resident_bytes: queue.body_bytes().min(resident_bytes as u64) + queue.unacked_bytes,
+            offsets: (queue.stream.as_ref())
+                .map(|_| queue.lanes[0].first_offset()..queue.lanes[0].next_offset()),
+            head_timestamp: None,
             meter: Meter { counts: queue.steps, ..Meter::default() },
         })
+    }
+
+    /// The next message and the first that each consumer holds, as far as they are in memory, and
+    /// whether the next is only on disk.
+    pub fn heads(&self, key: QueueKey) -> (Vec<Message>, bool) {
+        let queue = &self.queues[key];
+        let held = queue.consumers.iter().take(HEADS_SEARCHED).filter_map(|&consumer| {
+            let unacked = self.channels[self.consumers[consumer].channel].unacked.iter();
+            unacked.take(HEADS_SEARCHED).find(|it| it.queue == key)?.item.message.clone()
+        });
+        let mut heads: Vec<_> = held.collect();
+        let lane = queue.lanes.iter().rfind(|lane| lane.len() > 0 && queue.stream.is_none());
+        match lane.map(|lane| (lane, lane.front())) {
+            Some((lane, Next::At(index))) => heads.extend(lane.item(index).message.clone()),
+            Some((_, Next::Fetch(..))) => return (heads, true),
+            _ => {}
+        }
+        (heads, false)
     }
 
     pub fn exchange_keys(&self) -> Vec<(VhostKey, Option<ExchangeKey>)> {
