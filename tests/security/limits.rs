@@ -13,7 +13,7 @@ const MEMORY_BYTES: u64 = 96 << 20;
 const KIB: usize = 1 << 10;
 
 /// Fails the test if the broker ever used more than [`MEMORY_BYTES`].
-struct Capped(Broker);
+pub struct Capped(pub Broker);
 
 impl Drop for Capped {
     fn drop(&mut self) {
@@ -27,7 +27,7 @@ impl Drop for Capped {
     }
 }
 
-fn capped(limits: &str) -> (Capped, Doors) {
+pub fn capped(limits: &str) -> (Capped, Doors) {
     let rights = "configure = '.*'\nwrite = '.*'\nread = '.*'";
     let users = ["ada", "bob"].map(|name| user_with_rights(name, rights)).concat();
     let (broker, doors) =
@@ -36,7 +36,7 @@ fn capped(limits: &str) -> (Capped, Doors) {
 }
 
 /// How many of `tries` were accepted, each before any was refused for `cause`.
-async fn accepted(
+pub async fn accepted(
     tries: usize,
     cause: &str,
     mut attempt: impl AsyncFnMut(usize) -> Outcome,

@@ -7,6 +7,7 @@ mod limits;
 mod logins;
 mod origins;
 mod proxy;
+mod resources;
 mod tls;
 mod tokens;
 mod topic_tree;
