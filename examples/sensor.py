@@ -5,12 +5,14 @@
 
 Watch it with `mosquitto_sub -v -t 'sensors/#'`, as the key `sensors.#` on AMQP's `amq.topic`, or at
 STOMP's `/topic/sensors.#`. Kill it, and the broker sets its status to `offline`.
+It logs in with TROIKA_USER and TROIKA_PASSWORD, if they are set.
 """
 
 import argparse
 import contextlib
 import itertools
 import json
+import os
 import random
 import sys
 import time
@@ -36,6 +38,7 @@ def main() -> None:
     arguments = parse_arguments()
     topic = f"sensors/{arguments.name}"
     client = Client(CallbackAPIVersion.VERSION2, f"sensor-{arguments.name}", protocol=MQTTv5)
+    client.username_pw_set(os.environ.get("TROIKA_USER"), os.environ.get("TROIKA_PASSWORD"))
     client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
 
     @client.connect_callback()

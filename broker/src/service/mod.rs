@@ -61,6 +61,7 @@ pub struct Broker(Arc<Service>);
 struct Service {
     shared: Arc<Shared>,
     settings: Arc<Settings>,
+    memory_limit_bytes: u64,
     dialects: Dialects,
     jobs: Jobs,
     /// The clock's, the journal's and the index's: the order in which they stop.
@@ -77,12 +78,14 @@ impl Broker {
     }
 
     /// Opens the data directory and recovers what it holds.
-    pub fn start(settings: Settings, dialects: Dialects) -> Result<Self, StartError> {
+    pub fn start(mut settings: Settings, dialects: Dialects) -> Result<Self, StartError> {
         let policies = Policies::new(&settings.policies).map_err(StartError::Policy)?;
         let disk: Arc<dyn Disk> = Arc::new(Directory::open(&settings.data_dir)?);
         let Opened { pending, journal, mut index, rows, lanes } =
             troika_storage::open(disk.clone(), Options::default())?;
         let mut memory = Memory::new(settings.limits.memory_bytes)?;
+        memory.fit(&mut settings.limits);
+        let memory_limit_bytes = memory.limit_bytes;
         let budget_bytes = MAX_BUDGET_BYTES.min(memory.limit_bytes / LIMIT_PER_BUDGET) as usize;
         let (settings, recovered) =
             (Arc::new(settings), Recovered { pending, rows, lanes, index: &mut index });
@@ -118,6 +121,7 @@ impl Broker {
         Ok(Self(Arc::new(Service {
             shared,
             settings,
+            memory_limit_bytes,
             dialects,
             jobs,
             threads: Mutex::new(vec![clock, journal, index]),
@@ -129,6 +133,11 @@ impl Broker {
     #[inline]
     pub fn settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    /// `limits.memory_bytes`, or what stands for it on this machine.
+    pub fn memory_limit_bytes(&self) -> u64 {
+        self.0.memory_limit_bytes
     }
 
     pub fn dialects(&self) -> &Dialects {

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
+use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 use troika_config::{Address, Addresses};
@@ -46,10 +47,17 @@ fn bind_host(address: &Address, only_v6: bool) -> io::Result<Vec<TcpListener>> {
     for mut candidate in candidates {
         candidate.set_port(port);
         let is_optional = candidate.is_ipv6() && !listeners.is_empty();
+        let takes_ipv4 = candidate.ip() == Ipv6Addr::UNSPECIFIED && !only_v6;
         match listen(candidate, only_v6) {
             Ok(listener) => {
                 port = listener.local_addr()?.port();
                 listeners.push(listener);
+            }
+            // A kernel without IPv6: "every address" is then those of IPv4.
+            Err(cause)
+                if takes_ipv4 && Errno::from_io_error(&cause) == Some(Errno::AFNOSUPPORT) =>
+            {
+                listeners.push(listen((Ipv4Addr::UNSPECIFIED, port).into(), false)?);
             }
             Err(cause) if is_optional && cause.kind() != ErrorKind::AddrInUse => {
                 tracing::debug!("not listening on {candidate}: {cause}");

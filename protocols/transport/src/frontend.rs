@@ -21,6 +21,11 @@ pub trait Frontend: Default + Send + 'static {
     /// refuses a frame that is too long as soon as it can tell.
     fn decode(&mut self, input: &[u8], link: &mut Link<Self::Reply>) -> usize;
 
+    /// What it has copied out of frames for messages that are not yet whole.
+    fn unfinished_bytes(&self) -> usize {
+        0
+    }
+
     /// Called once for each [`Link::ask`], in order, even after [`Link::close`].
     fn reply(
         &mut self,

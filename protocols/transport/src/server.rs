@@ -9,12 +9,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use troika_broker::{Broker, Dialect};
 
-use crate::driver::Driver;
+use crate::driver::{Driver, Intake};
 use crate::entrance::Acceptor;
 use crate::{Arrival, Entrance, Frontend};
 
-/// How long clients have, at shutdown, to take their last replies.
-const DRAIN_WITHIN: Duration = Duration::from_secs(5);
+/// How long clients have, at shutdown, to take their last replies. The whole stop should take less
+/// than 5 s.
+const DRAIN_WITHIN: Duration = Duration::from_secs(3);
 
 /// TCP, or anything that is layered on it.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -37,9 +38,9 @@ impl Protocol {
             dialect: F::DIALECT,
             subprotocols: F::SUBPROTOCOLS,
             spawn: |server, stream, arrival| {
-                server
-                    .tasks
-                    .spawn(Box::new(Driver::<F>::new(&server.broker, stream, arrival)).run());
+                let driver =
+                    Driver::<F>::new(&server.broker, server.intake.clone(), stream, arrival);
+                server.tasks.spawn(Box::new(driver).run());
             },
         }
     }
@@ -60,6 +61,7 @@ impl Protocol {
 #[derive(Clone)]
 pub struct Server {
     broker: Broker,
+    intake: Arc<Intake>,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -70,7 +72,8 @@ impl Server {
     }
 
     pub fn new(broker: Broker) -> Self {
-        Self { broker, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
+        let intake = Intake::new(broker.memory_limit_bytes());
+        Self { broker, intake, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
     }
 
     /// Gives `serve` all who come through `entrance`, until [`Server::shut_down`].

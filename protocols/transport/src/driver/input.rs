@@ -27,18 +27,20 @@ pub(super) struct Input {
 }
 
 impl Input {
-    /// Reads what the stream has. Says how much, and whether there may be more at once.
+    /// Reads what the stream has, up to `allowance`. Says how much, and whether there may be more at once.
     pub fn fill(
         &mut self,
         stream: &mut Box<dyn Stream>,
+        allowance: usize,
         context: &mut Context<'_>,
     ) -> (usize, bool) {
         if self.buffer.capacity() < READ_BYTES {
             let rest = mem::replace(&mut self.buffer, SPARE.take());
             self.buffer.extend_from_slice(&rest);
         }
-        self.buffer.reserve(READ_BYTES);
-        let mut room = (&mut self.buffer).limit(READ_BYTES);
+        let most = allowance.min(READ_BYTES);
+        self.buffer.reserve(most.max(READ_BYTES.saturating_sub(self.buffer.len())));
+        let mut room = (&mut self.buffer).limit(most);
         while room.has_remaining_mut() && !self.has_ended {
             match poll_read_buf(Pin::new(stream), context, &mut room) {
                 Poll::Ready(Ok(1..)) => {}
@@ -46,11 +48,15 @@ impl Input {
                 Poll::Pending => break,
             }
         }
-        (READ_BYTES - room.remaining_mut(), !room.has_remaining_mut())
+        (most - room.remaining_mut(), !room.has_remaining_mut())
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.buffer
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.buffer.capacity()
     }
 
     pub fn consume(&mut self, bytes: usize) {

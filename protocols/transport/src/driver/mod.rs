@@ -6,10 +6,12 @@
 mod alarm;
 mod departure;
 mod input;
+mod intake;
 mod order;
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -21,6 +23,8 @@ use troika_broker::{
 
 use self::alarm::Alarm;
 use self::input::Input;
+pub(crate) use self::intake::Intake;
+use self::intake::Share;
 use self::order::InOrder;
 use crate::{Arrival, Farewell, Frontend, Link, Stream};
 
@@ -49,6 +53,7 @@ type Login = Pin<Box<dyn Future<Output = Result<Identity, Refusal>> + Send>>;
 pub(crate) struct Driver<F: Frontend> {
     stream: Box<dyn Stream>,
     input: Input,
+    share: Share,
     frontend: F,
     link: Link<F::Reply>,
     core: Connection,
@@ -59,6 +64,10 @@ pub(crate) struct Driver<F: Frontend> {
     is_flushed: bool,
     /// Its requests fill the room for those that wait.
     is_parked: bool,
+    /// What its waiting requests hold.
+    parked_bytes: usize,
+    /// It may not read, since connections hold too much input between them.
+    is_starved: bool,
     cannot_write: bool,
     /// Why the broker is ending the connection, and how much more it will read.
     farewell: Option<(Farewell, usize)>,
@@ -71,12 +80,18 @@ pub(crate) struct Driver<F: Frontend> {
 }
 
 impl<F: Frontend> Driver<F> {
-    pub fn new(broker: &Broker, stream: Box<dyn Stream>, arrival: Arrival) -> Self {
+    pub fn new(
+        broker: &Broker,
+        intake: Arc<Intake>,
+        stream: Box<dyn Stream>,
+        arrival: Arrival,
+    ) -> Self {
         let Arrival { peer, handshake_time } = arrival;
         let now = Instant::now();
         Self {
             stream,
             input: Input::default(),
+            share: Share::new(intake),
             frontend: F::default(),
             core: broker.connect(Some(peer.address)),
             link: Link::new(broker.clone(), peer, F::NAME),
@@ -84,6 +99,8 @@ impl<F: Frontend> Driver<F> {
             unread_bytes: 0,
             is_flushed: true,
             is_parked: false,
+            parked_bytes: 0,
+            is_starved: false,
             cannot_write: false,
             farewell: None,
             has_sent_close: false,
@@ -111,23 +128,30 @@ impl<F: Frontend> Driver<F> {
         self.decode(context);
         self.keep_time(now);
         let was_busy = self.link.output.len() >= BUSY_BYTES;
-        let (has_more_turns, is_finished) = self.take_turn(context, was_busy);
+        let (has_more_turns, is_finished) = self.take_turn(context, was_busy, read);
+        let may_be_fed = self.account_for_input(now);
         written += self.write(context, now);
         self.link.output.return_buffer();
         self.core.count_traffic(read, written);
 
         let has_room_again = was_busy && self.link.output.len() < BUSY_BYTES;
-        let may_read_again = has_more_input && self.may_read();
+        let may_read_again = has_more_input && self.may_read() && (!self.is_starved || may_be_fed);
         let may_log_in = self.link.login.is_some() && self.link.replies.is_empty();
         if is_finished || has_more_turns || has_room_again || may_read_again || may_log_in {
             return Poll::Ready(is_finished);
         }
         self.link.shrink();
-        self.alarm.set(
-            self.silence_deadline().into_iter().chain(self.heartbeat_deadline()).min(),
-            context,
-        );
+        let deadlines = [self.silence_deadline(), self.heartbeat_deadline(), self.share.deadline()];
+        self.alarm.set(deadlines.into_iter().flatten().min(), context);
         Poll::Pending
+    }
+
+    /// Says whether its allowance may have changed with no wake-up to come.
+    fn account_for_input(&mut self, now: Instant) -> bool {
+        let waiting = self.link.requests.len();
+        let waiting_bytes = self.parked_bytes + waiting * size_of::<Request>();
+        let unfinished_bytes = self.input.capacity() + self.frontend.unfinished_bytes();
+        self.share.hold(unfinished_bytes + waiting_bytes, waiting > 0, now)
     }
 
     fn may_read(&self) -> bool {
@@ -146,9 +170,21 @@ impl<F: Frontend> Driver<F> {
     /// Says how much was read, and whether the socket may have more that will not wake the task.
     fn read(&mut self, context: &mut Context<'_>, now: Instant) -> (usize, bool) {
         if !self.may_read() {
+            self.share.leave_line();
+            self.is_starved = false;
             return (0, true);
         }
-        let (bytes, has_more) = self.input.fill(&mut self.stream, context);
+        let allowance = match self.farewell {
+            None | Some((Farewell::ShuttingDown, _)) => self.share.allowance(context, now),
+            // Whoever takes its place must not wait for other publishers.
+            Some(_) => usize::MAX,
+        };
+        self.is_starved = allowance == 0;
+        if self.is_starved {
+            return (0, true);
+        }
+        let (bytes, has_more) = self.input.fill(&mut self.stream, allowance, context);
+        self.share.note_read(bytes, has_more, now);
         if bytes > 0 && self.link.identity.is_some() {
             self.heard_at = now;
         }
@@ -209,7 +245,12 @@ impl<F: Frontend> Driver<F> {
     }
 
     /// Says whether another turn is due at once, and whether the core is done with the connection.
-    fn take_turn(&mut self, context: &mut Context<'_>, is_busy: bool) -> (bool, bool) {
+    fn take_turn(
+        &mut self,
+        context: &mut Context<'_>,
+        is_busy: bool,
+        read_bytes: usize,
+    ) -> (bool, bool) {
         if self.link.closing && !std::mem::replace(&mut self.has_sent_close, true) {
             self.link.send(0, Command::Close);
         }
@@ -223,10 +264,13 @@ impl<F: Frontend> Driver<F> {
         let turn = self.core.turn(&mut self.link.requests, client, context.waker());
         let waiting = self.link.requests.len();
         let was_parked = self.is_parked;
+        self.parked_bytes = match turn.again && waiting > 0 {
+            // A long batch is not added up again at each of its turns.
+            true => self.parked_bytes + read_bytes,
+            false => self.link.requests.iter().map(size_bytes).sum(),
+        };
         self.is_parked = waiting > 0
-            && (turn.again
-                || waiting >= PARKED_REQUESTS
-                || self.link.requests.iter().map(size_bytes).sum::<usize>() >= PARKED_BYTES);
+            && (turn.again || waiting >= PARKED_REQUESTS || self.parked_bytes >= PARKED_BYTES);
         if was_parked {
             // It could not be heard meanwhile.
             self.heard_at = Instant::now();
@@ -298,7 +342,7 @@ impl<F: Frontend> Driver<F> {
             _ if self.has_abandoned_login() => Some(HUNG_UP_PATIENCE),
             _ if self.link.closing || self.is_parked || self.login.is_some() => None,
             None => Some(Duration::from_secs(self.link.settings().limits.login_seconds)),
-            Some(_) => self.link.max_silence,
+            Some(_) => self.link.max_silence.filter(|_| !self.is_starved),
         };
         self.heard_at.checked_add(patience?)
     }
@@ -338,6 +382,7 @@ impl<F: Frontend> Driver<F> {
 
     async fn finish(mut self: Box<Self>) {
         self.note_departure();
+        self.share.release();
         if let Some((reason, _)) = self.farewell {
             self.frontend.farewell(reason, &mut self.link);
         }

@@ -32,12 +32,14 @@ impl Acceptor {
     pub async fn next(&mut self) -> (TcpStream, SocketAddr) {
         loop {
             match self.listener.accept().await {
-                Ok((socket, address)) => {
+                Ok((socket, mut address)) => {
                     // Read each time, so that `prlimit` helps a running broker.
                     let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
                     if (socket.as_raw_fd() as u64) < limit - RESERVED_DESCRIPTORS.min(limit / 2) {
                         // It fails only on a socket that is dead already, which the first read shows.
                         let _ = socket.set_nodelay(true);
+                        // At `[::]`, an IPv4 client comes as `::ffff:a.b.c.d`.
+                        address.set_ip(address.ip().to_canonical());
                         return (socket, address);
                     }
                     self.warn(format_args!(
