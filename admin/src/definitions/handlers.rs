@@ -2,6 +2,7 @@
 
 use axum::extract::Request;
 use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
 
 use super::document::Document;
 use super::mosquitto::{self, Acl, Passwords};
@@ -19,7 +20,7 @@ struct MosquittoFiles {
 pub(crate) async fn export(caller: Caller) -> Reply {
     caller.require_administrator()?;
     let _turn = caller.turn().await;
-    answer(&super::export::export(caller.broker(), caller.scope()))
+    block_in_place(|| answer(&super::export::export(caller.broker(), caller.scope())))
 }
 
 pub(crate) async fn import(caller: Caller, request: Request) -> Reply {
@@ -27,7 +28,8 @@ pub(crate) async fn import(caller: Caller, request: Request) -> Reply {
     let body = json::body(request).await?;
     let text = str::from_utf8(&body).map_err(|_| Error::bad_request("the body must be UTF-8"))?;
     let mut plan = Plan::new(caller.broker());
-    plan.add_document(&Document::parse(text).map_err(Error::bad_request)?, caller.scope());
+    let add = |document| plan.add_document(&document, caller.scope());
+    block_in_place(|| Document::parse(text).map(add)).map_err(Error::bad_request)?;
     carry_out(plan, &caller).await
 }
 
@@ -40,7 +42,7 @@ pub(crate) async fn import_mosquitto(caller: Caller, request: Request) -> Reply 
     let acl = acl.as_deref().map(Acl::parse).transpose();
     let acl = acl.map_err(|at| Error::bad_request(format!("the ACL file, {at}")))?;
     let mut plan = Plan::new(caller.broker());
-    mosquitto::add(&mut plan, passwords.as_ref(), acl.as_ref(), caller.scope());
+    block_in_place(|| mosquitto::add(&mut plan, passwords.as_ref(), acl.as_ref(), caller.scope()));
     carry_out(plan, &caller).await
 }
 

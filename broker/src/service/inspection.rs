@@ -22,6 +22,13 @@ const SLICE_OBJECTS: usize = 512;
 const REVIEW_POLL: Duration = Duration::from_millis(1);
 
 impl Shared {
+    /// In the order in which the queues lie in memory.
+    pub fn queue_keys(&self) -> Vec<QueueKey> {
+        let mut keys = self.with(|core| core.unordered_queue_keys());
+        keys.sort_unstable();
+        keys
+    }
+
     pub fn visit<K: Copy>(
         &self,
         keys: impl FnOnce(&Core) -> Vec<K>,
@@ -29,6 +36,8 @@ impl Shared {
     ) {
         for slice in self.with(|core| keys(core)).chunks(SLICE_OBJECTS) {
             self.with(|core| slice.iter().for_each(|&key| visit(core, key)));
+            // The lock is not fair, and whoever it woke may be waiting for this very core.
+            std::thread::yield_now();
         }
     }
 
@@ -68,7 +77,8 @@ impl Broker {
     }
 
     pub fn queues(&self, scope: Option<&str>) -> Vec<QueueView> {
-        self.queue_views(Core::queue_keys, scope)
+        let keys = self.0.shared.queue_keys();
+        self.queue_views(|_| keys, scope)
     }
 
     pub fn queue(&self, vhost: &str, name: &QueueName) -> Option<QueueView> {
@@ -187,7 +197,8 @@ impl Broker {
     }
 
     pub fn sessions(&self, scope: Option<&str>) -> Vec<SessionView> {
-        self.0.shared.gather(Core::queue_keys, |core, key| core.session_view(key, scope))
+        let keys = self.0.shared.queue_keys();
+        self.0.shared.gather(|_| keys, |core, key| core.session_view(key, scope))
     }
 
     pub fn session(&self, vhost: &str, client_id: &str) -> Option<SessionView> {
@@ -196,7 +207,8 @@ impl Broker {
     }
 
     pub fn subscriptions(&self, scope: Option<&str>) -> Vec<SubscriptionView> {
-        self.0.shared.gather(Core::queue_keys, |core, key| core.subscription_views(key, scope))
+        let keys = self.0.shared.queue_keys();
+        self.0.shared.gather(|_| keys, |core, key| core.subscription_views(key, scope))
     }
 
     pub fn subscriptions_of(&self, vhost: &str, owner: &QueueName) -> Vec<SubscriptionView> {

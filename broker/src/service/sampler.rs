@@ -64,14 +64,17 @@ impl Sampler {
     }
 
     fn measure(&mut self, shared: &Shared, elapsed_ms: u64) -> Rates {
-        let keys = |core: &Core| {
-            let exchanges = core.exchange_keys().into_iter();
-            let exchanges = exchanges.map(|(vhost, key)| Metered::Exchange(vhost, key));
-            exchanges.chain(core.queue_keys().into_iter().map(Metered::Queue)).collect()
-        };
-        let counted = shared.gather(keys, |core, metered| {
-            core.steps(metered).filter(|steps| *steps != Steps::default()).map(|now| (metered, now))
-        });
+        let exchanges = shared.with(|core| core.exchange_keys()).into_iter();
+        let exchanges = exchanges.map(|(vhost, key)| Metered::Exchange(vhost, key));
+        let keys = exchanges.chain(shared.queue_keys().into_iter().map(Metered::Queue)).collect();
+        let counted = shared.gather(
+            |_| keys,
+            |core, metered| {
+                core.steps(metered)
+                    .filter(|steps| *steps != Steps::default())
+                    .map(|now| (metered, now))
+            },
+        );
         let moved = counted.iter().filter_map(|(metered, now)| {
             let earlier = self.0.get(metered).copied().unwrap_or_default();
             (earlier != *now).then(|| (*metered, now.rates_since(&earlier, elapsed_ms)))
@@ -86,7 +89,8 @@ impl Sampler {
 impl Shared {
     pub fn totals(&self) -> SecondaryMap<VhostKey, (String, Totals)> {
         let mut all = self.with(|core| core.begin_totals());
-        self.visit(Core::queue_keys, |core, key| core.total_queue(key, &mut all));
+        let keys = self.queue_keys();
+        self.visit(|_| keys, |core, key| core.total_queue(key, &mut all));
         self.visit(Core::connection_keys, |core, key| core.total_connection(key, &mut all));
         all
     }

@@ -101,6 +101,8 @@ impl Item for QueueView {
             "messages_unacknowledged" => self.unacked,
             "message_bytes" => self.ready_bytes + self.unacked_bytes,
             "consumers" => self.consumers as u64,
+            "memory" => self.memory_bytes as u64,
+            "dropped" => self.meter.counts[Step::Dropped],
             _ => return None,
         };
         Some(count as f64)

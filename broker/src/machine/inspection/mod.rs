@@ -76,6 +76,13 @@ impl Core {
         self.queues.keys().collect()
     }
 
+    /// The same in no order, and much sooner, since it touches no queue.
+    pub fn unordered_queue_keys(&self) -> Vec<QueueKey> {
+        let mut keys = Vec::with_capacity(self.queues.len());
+        self.vhosts.values().for_each(|vhost| vhost.queues().for_each(|key| keys.push(key)));
+        keys
+    }
+
     pub fn binding_keys(&self) -> Vec<BindingKey> {
         self.bindings.all.keys().collect()
     }
