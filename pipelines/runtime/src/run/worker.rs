@@ -1,0 +1,334 @@
+//! Reads a pipeline's source, runs its statement, and commits what comes of that.
+//!
+//! The engine is ahead of the stored state by one batch at most. That batch's commit is either
+//! carried out before the next is read, or the worker ends and its engine goes with it.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{block_in_place, yield_now};
+use tokio::time::{Instant, timeout, timeout_at};
+use troika_broker::{
+    Broker, Command, Consume, Delivery, Outcome, QueueName, Refusal, Settle, Spelling, StreamRead,
+    StreamStart, TransactionStep,
+};
+use troika_query::{Running, Sink, Source};
+
+use super::outbox::{MAX_PUBLISHES, Parcel};
+use super::output::{Emitter, Output, publish};
+use super::spaces::Position;
+use super::trail::Passage;
+use super::{Pipeline, Spaces, input_queue, now_ms, provision, store, topology};
+use crate::catalog::Site;
+use crate::link::{CHANNEL, Link};
+use crate::{Error, Status, filters};
+
+/// After this long at work, other tasks get the thread.
+const SLICE: Duration = Duration::from_millis(2);
+/// The clock is read after this many messages, or this many bytes of them.
+const STRIDE_MESSAGES: usize = 16;
+const STRIDE_BYTES: usize = 16 << 10;
+/// One message as large as this can outlast a slice, so other tasks move to another thread.
+const LARGE_BYTES: usize = 256 << 10;
+const WINDOWS_PER_STRIDE: usize = 256;
+/// A batch with no output keeps nobody waiting, and each key that it changes is written once
+/// however long it grows. So it stays open for a while, within a size.
+const LINGER: Duration = Duration::from_millis(100);
+const MAX_BATCH_MESSAGES: u64 = 32 << 10;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+/// How soon to look again whether a source is silent, if its messages were still on their way.
+const RECHECK: Duration = Duration::from_millis(50);
+/// The wall clock may be set meanwhile.
+const LONGEST_SLEEP_MS: i64 = 3_600_000;
+const HELD_BACK_AFTER: Duration = Duration::from_secs(1);
+
+pub(super) struct Worker {
+    pub broker: Broker,
+    pub vhost: String,
+    pub pipeline: Arc<Pipeline>,
+    pub spaces: Spaces,
+    pub link: Link,
+    pub output: Output,
+    pub outbox: VecDeque<Parcel>,
+    position: Position,
+    batch: Batch,
+    /// Kept for its room.
+    topic: Vec<u8>,
+}
+
+/// What has been done since the last commit.
+#[derive(Default)]
+struct Batch {
+    /// When it must be committed, if anything has been done.
+    deadline: Option<Instant>,
+    messages: u64,
+    bytes: usize,
+    last_tag: u64,
+}
+
+/// Runs the pipeline from its stored state, until something keeps it from reading.
+pub(crate) async fn work(site: &Site, pipeline: &Arc<Pipeline>) -> Result<Infallible, Error> {
+    let (broker, vhost) = (site.broker.clone(), site.vhost.clone());
+    let link = site.link(pipeline.record.creator.clone()).await?;
+    let spaces = Spaces::of(&pipeline.name);
+    let mut worker = Worker {
+        output: Output::new(broker.clone(), pipeline.clone(), link.connection.clone()),
+        position: spaces.load_position(&broker, &vhost, pipeline.query.source()),
+        pipeline: pipeline.clone(),
+        outbox: VecDeque::new(),
+        batch: Batch::default(),
+        topic: Vec::new(),
+        broker,
+        vhost,
+        spaces,
+        link,
+    };
+    worker.start(site).await?;
+    worker.run().await
+}
+
+impl Worker {
+    async fn start(&mut self, site: &Site) -> Result<(), Error> {
+        let (pipeline, queue) = (self.pipeline.clone(), input_queue(&self.pipeline));
+        site.check_needs(&pipeline)?;
+        provision(&self.broker, &self.vhost, &mut self.link, &pipeline).await?;
+        self.forget_offset_unless_held(&queue).await?;
+        block_in_place(|| {
+            // Locked first, so that a table that is replaced meanwhile is not missed.
+            let mut engine = pipeline.engine.lock();
+            let running = engine.insert(site.new_engine(&pipeline.query)?);
+            let entries = self.broker.state(&self.vhost, &self.spaces.state);
+            running.restore(entries).map_err(|damage| Error::Invalid(damage.to_string()))?;
+            self.load_outbox()
+        })?;
+        let start = self.position.offset.map_or(StreamStart::First, StreamStart::Offset);
+        let is_stream = matches!(pipeline.query.source(), Source::Stream(_));
+        let consume = Consume {
+            consumer: 0,
+            tag: Some(format!("pipeline {}", pipeline.name).into()),
+            queue,
+            auto_ack: false,
+            exclusive: false,
+            priority: 0,
+            selector: None,
+            stream: is_stream.then_some(StreamRead { start, name: None }),
+        };
+        self.link.ask(Command::Consume(Box::new(consume))).await?;
+        self.note_parked();
+        pipeline.live.lock().connection = Some(self.link.connection.clone());
+        self.set_status(Status::Running);
+        self.drain().await
+    }
+
+    /// A stream that was deleted and declared again counts from 0.
+    async fn forget_offset_unless_held(&mut self, queue: &QueueName) -> Result<(), Refusal> {
+        let end = self.broker.queue(&self.vhost, queue).and_then(|it| it.offsets).map(|it| it.end);
+        if self.position.offset > end {
+            self.position.offset = None;
+            self.link.store(vec![self.spaces.save_position(&self.position)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self) -> Result<Infallible, Error> {
+        loop {
+            let (has_more, tick_at) = self.work_for_a_slice();
+            let is_full =
+                self.batch.messages >= MAX_BATCH_MESSAGES || self.batch.bytes >= MAX_BATCH_BYTES;
+            let is_due = self.batch.deadline.is_some_and(|deadline| deadline <= Instant::now());
+            if is_full || is_due || self.output.len() > 0 {
+                self.commit_batch().await?;
+            }
+            yield_now().await;
+            if has_more {
+                continue;
+            }
+            let deliveries = poll_fn(|context| self.link.poll_deliveries(context));
+            match self.batch.deadline.into_iter().chain(tick_at).min() {
+                Some(deadline) => _ = timeout_at(deadline, deliveries).await,
+                None => deliveries.await,
+            }
+            if self.link.deliveries.is_empty() {
+                self.link.check_open()?;
+            }
+            if self.link.is_cancelled {
+                return Err(self.give_up().await);
+            }
+        }
+    }
+
+    async fn give_up(&mut self) -> Error {
+        let queue = input_queue(&self.pipeline);
+        let outcome = async {
+            self.commit_batch().await?;
+            Ok(self.forget_offset_unless_held(&queue).await?)
+        };
+        let cause = format!("{queue} was deleted, or may no longer be read");
+        outcome.await.err().unwrap_or(Error::Unavailable(cause))
+    }
+
+    /// Says whether there is more to do at once, and if not, when time alone will bring some.
+    fn work_for_a_slice(&mut self) -> (bool, Option<Instant>) {
+        let (pipeline, started) = (self.pipeline.clone(), Instant::now());
+        let mut engine = pipeline.engine.lock();
+        let running = engine.as_mut().expect("a worker has started its engine");
+        let mut has_ticked = false;
+        while started.elapsed() < SLICE
+            && self.output.len() < MAX_PUBLISHES / 2
+            && self.output.bytes < MAX_BATCH_BYTES
+        {
+            let host = &mut Emitter { output: &mut self.output, cause: None };
+            let is_closing = running.close_windows(WINDOWS_PER_STRIDE, host);
+            if is_closing || !self.link.deliveries.is_empty() {
+                self.batch.deadline.get_or_insert(started + LINGER);
+                if !is_closing {
+                    self.take_stride(running);
+                }
+                continue;
+            }
+            let now_ms = now_ms();
+            let Some(wait_ms) = running.next_tick_ms().map(|at| at.saturating_sub(now_ms)) else {
+                return (false, None);
+            };
+            if wait_ms > 0 || has_ticked {
+                let wait = Duration::from_millis(wait_ms.clamp(1, LONGEST_SLEEP_MS) as u64);
+                return (false, Some(Instant::now() + wait));
+            }
+            if self.link.connection.lag() > self.batch.messages {
+                return (false, Some(started + RECHECK));
+            }
+            running.tick(now_ms);
+            self.batch.deadline.get_or_insert(started + LINGER);
+            has_ticked = true;
+        }
+        (true, None)
+    }
+
+    fn take_stride(&mut self, running: &mut Running) {
+        let end_bytes = self.batch.bytes + STRIDE_BYTES;
+        for _ in 0..STRIDE_MESSAGES {
+            let Some(delivery) = self.link.deliveries.pop_front() else { return };
+            if delivery.message.size_bytes() < LARGE_BYTES {
+                self.take(running, &delivery);
+            } else {
+                block_in_place(|| self.take(running, &delivery));
+            }
+            if self.batch.bytes >= end_bytes {
+                return;
+            }
+        }
+    }
+
+    fn take(&mut self, running: &mut Running, delivery: &Delivery) {
+        let message = &delivery.message;
+        self.batch.messages += 1;
+        self.batch.bytes += message.size_bytes();
+        self.batch.last_tag = delivery.tag;
+        self.position.count += 1;
+        if let Some(offset) = delivery.stream_offset()
+            && let Some(expected) = self.position.offset.replace(offset + 1)
+            && expected < offset
+        {
+            let reason = format!("{} messages left the stream unread", offset - expected);
+            self.output.report_loss("lost", &reason);
+        }
+
+        let (envelope, payload) = message.parts();
+        // The key on the default exchange is a queue's name, which has one spelling.
+        let spelling =
+            if envelope.exchange.is_empty() { Spelling::Slashes } else { envelope.spelling };
+        self.topic.clear();
+        spelling.respell(envelope.key, Spelling::Slashes, &mut self.topic);
+        let topic = str::from_utf8(&self.topic).unwrap_or_default();
+        if let Source::Topic(filter) = self.pipeline.query.source()
+            && !filters::matches(filter, topic)
+        {
+            return;
+        }
+        let dialects = self.broker.dialects();
+        match self.output.trails.follow(message, dialects) {
+            Passage::First => {}
+            Passage::Echo => return,
+            Passage::Loop => {
+                let reason = "the message comes of this pipeline's own output";
+                return self.output.report_message("loop", reason, message);
+            }
+        }
+        let properties = OnceCell::new();
+        let header =
+            |name: &str| properties.get_or_init(|| dialects.properties(message)).field(name);
+        let (arrival_ms, position) = (delivery.arrived_ms as i64, self.position.count);
+        let input = troika_query::Message { topic, payload, header: &header, arrival_ms, position };
+        running.push(&input, &mut Emitter { output: &mut self.output, cause: Some(message) });
+    }
+
+    /// Acknowledges the batch's input, stores its state, and publishes or parks its output.
+    async fn commit_batch(&mut self) -> Result<(), Error> {
+        let Batch { messages, last_tag: tag, .. } = std::mem::take(&mut self.batch);
+        let mut steps = Vec::with_capacity(3 + self.output.len());
+        if messages > 0 {
+            let settle = Settle { tag, cumulative: true, outcome: Outcome::Ack };
+            steps.push(TransactionStep::Settle(CHANNEL, settle));
+            steps.push(self.spaces.save_position(&self.position));
+        }
+        steps.extend(self.take_changes());
+
+        let (own_steps, rows) = (steps.len(), self.output.rows.len());
+        let mut is_sent = false;
+        if self.output.len() <= MAX_PUBLISHES && (rows == 0 || self.pipeline.endpoint.is_none()) {
+            let output = self.output.reports.iter().chain(&self.output.rows).cloned();
+            steps.extend(output.map(publish).map(TransactionStep::Publish));
+            is_sent = self.commit(&steps).await.is_ok();
+        }
+        if !is_sent {
+            steps.truncate(own_steps);
+            steps.push(self.park());
+            self.note_parked();
+            self.commit(&steps).await?;
+        }
+        self.output.count(messages, if is_sent { rows } else { 0 });
+        self.output.rows.clear();
+        self.output.reports.clear();
+        self.output.bytes = 0;
+        if is_sent { Ok(()) } else { self.drain().await }
+    }
+
+    fn take_changes(&mut self) -> Option<TransactionStep> {
+        let mut engine = self.pipeline.engine.lock();
+        let (running, mut changes) = (engine.as_mut()?, Vec::new());
+        running.take_changes(&mut |key, value| changes.push((key.into(), value.map(Arc::from))));
+        self.pipeline.progress.lock().state_bytes = running.state_bytes();
+        (!changes.is_empty()).then(|| store::put(&self.spaces.state, changes))
+    }
+
+    /// Does not wait for the sync: the journal keeps the order, and rows wait for it themselves.
+    pub async fn commit(&mut self, steps: &[TransactionStep]) -> Result<(), Refusal> {
+        if let Sink::Stream(name) = self.pipeline.query.sink() {
+            // If it was deleted, a publish would declare a plain queue in its place.
+            self.link.tell(topology::declare(QueueName::Public(name.clone()), true));
+        }
+        let mut commit = pin!(self.link.connection.commit(steps));
+        if let Ok(outcome) = timeout(HELD_BACK_AFTER, &mut commit).await {
+            return outcome;
+        }
+        let reason = "publishers are held back, for memory, disk space or the user's rate";
+        self.set_status(Status::Waiting(reason.into()));
+        commit.await.inspect(|()| self.set_status(Status::Running))
+    }
+
+    pub fn set_status(&self, status: Status) {
+        self.pipeline.set_status(&self.vhost, status);
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.pipeline.live.lock().connection = None;
+        self.pipeline.engine.lock().take();
+    }
+}
