@@ -74,7 +74,7 @@ pub struct ClientsArgs {
 }
 
 pub fn health(api: &Api) -> Result<()> {
-    api.connect()?.probe("/healthz")?;
+    api.connect_to_probes()?.probe("/healthz")?;
     say("ok")
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
 use troika_clients::bench::MqttVersion;
 use troika_clients::remote::{Http, Login, Options, Scheme, Url};
-use troika_config::{Address, Flags, Listen};
+use troika_config::{Address, Addresses, Flags, Listen, ListenerName};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -34,24 +34,31 @@ impl Dialing {
     /// The URL that was given, or else that of the local broker's listener for `scheme`. One with
     /// no login takes it from the environment.
     pub fn locate(&self, given: Option<&str>, scheme: Scheme) -> Result<Url> {
-        let mut url = given.map_or_else(|| self.local(scheme), str::parse)?;
+        self.locate_with(given, scheme, |listen| match scheme {
+            Scheme::Mqtt => listen.mqtt,
+            Scheme::Amqp => listen.amqp,
+            Scheme::Stomp => listen.stomp,
+            Scheme::Http => listen.http,
+        })
+    }
+
+    fn locate_with(
+        &self,
+        given: Option<&str>,
+        scheme: Scheme,
+        pick: impl FnOnce(Listen) -> Addresses,
+    ) -> Result<Url> {
+        let mut url = given.map_or_else(|| self.local(scheme, pick), str::parse)?;
         if given.is_none() || url.login.is_none() {
             url.login = login_from_environment()?.or(url.login);
         }
         Ok(url)
     }
 
-    fn local(&self, scheme: Scheme) -> Result<Url> {
+    fn local(&self, scheme: Scheme, pick: impl FnOnce(Listen) -> Addresses) -> Result<Url> {
         let flags = Flags { config: self.config.clone(), data_dir: None };
         let settings = troika_config::load(&flags, env::vars_os())?.settings;
-        let Listen { mqtt, amqp, stomp, http, .. } = settings.listen;
-        let addresses = match scheme {
-            Scheme::Mqtt => mqtt,
-            Scheme::Amqp => amqp,
-            Scheme::Stomp => stomp,
-            Scheme::Http => http,
-        };
-        let first = addresses.0.into_iter().next();
+        let first = pick(settings.listen).0.into_iter().next();
         let Address { host, port } = first.context("that listener is off here; give a URL")?;
         let is_any = host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
         let address = Address { host: if is_any { "localhost".into() } else { host }, port };
@@ -82,7 +89,19 @@ pub struct Api {
 
 impl Api {
     pub fn connect(&self) -> Result<Http> {
-        let url = self.dialing.locate(self.url.as_deref(), Scheme::Http)?;
+        self.connect_to(|listen| listen.http)
+    }
+
+    /// The port for metrics has the probes too, for a broker whose HTTP port is not for plain use.
+    pub fn connect_to_probes(&self) -> Result<Http> {
+        self.connect_to(|listen| {
+            let is_proxied = listen.proxy_protocol.contains(&ListenerName::Http);
+            if listen.http.0.is_empty() || is_proxied { listen.metrics } else { listen.http }
+        })
+    }
+
+    fn connect_to(&self, pick: impl FnOnce(Listen) -> Addresses) -> Result<Http> {
+        let url = self.dialing.locate_with(self.url.as_deref(), Scheme::Http, pick)?;
         ensure!(url.scheme == Scheme::Http, "this needs an http:// or https:// URL, not {url}");
         Http::new(url, &self.dialing.options(MqttVersion::V5))
     }
