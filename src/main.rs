@@ -8,6 +8,7 @@ mod logins;
 mod protocols;
 mod table;
 mod token_keys;
+mod volume;
 
 use std::process::ExitCode;
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod commands;
+mod containers;
 mod crashes;
 mod crossings;
 mod hang_ups;
