@@ -115,6 +115,11 @@ impl Unacked {
     pub fn tag_of(&self, packet_id: u16) -> Option<u64> {
         let first = self.first_tag()?;
         let residue = u64::from(packet_id.checked_sub(1).filter(|&id| id < u16::MAX - 1)?);
-        Some(first + (residue + PACKET_ID_SPAN - first % PACKET_ID_SPAN) % PACKET_ID_SPAN)
+        let first_residue = first % PACKET_ID_SPAN;
+        // Most are the oldest, and the branch spares them a second division.
+        if residue == first_residue {
+            return Some(first);
+        }
+        Some(first + (residue + PACKET_ID_SPAN - first_residue) % PACKET_ID_SPAN)
     }
 }

@@ -8,6 +8,7 @@ use crate::store::{Gate, NO_GATE};
 
 /// Consumers are served only while less than this waits: about what one write takes.
 const CREDIT_BYTES: usize = 512 << 10;
+const PRESIZE_EVENTS: usize = 512;
 
 #[derive(Default)]
 struct Run {
@@ -21,6 +22,8 @@ pub(crate) struct Outbox {
     /// Nothing overtakes these.
     gated: VecDeque<(Gate, Run)>,
     bytes: usize,
+    /// How many events it gave last time. The next run starts with that much room.
+    last_len: usize,
 }
 
 /// What a push asks of the caller.
@@ -59,10 +62,14 @@ impl Outbox {
                 &mut self.ready
             }
         };
-        match (event, run.events.last_mut()) {
-            (Event::Done(more), Some(Event::Done(count))) => *count += more,
-            (event, _) => run.events.push(event),
+        if let (Event::Done(more), Some(Event::Done(count))) = (&event, run.events.last_mut()) {
+            *count += more;
+            return pushed;
         }
+        if run.events.capacity() == 0 {
+            run.events.reserve_exact(self.last_len.clamp(1, PRESIZE_EVENTS));
+        }
+        run.events.push(event);
         run.bytes += bytes;
         self.bytes += bytes;
         pushed
@@ -82,6 +89,7 @@ impl Outbox {
     pub fn take(&mut self) -> Vec<Event> {
         let run = mem::take(&mut self.ready);
         self.bytes -= run.bytes;
+        self.last_len = run.events.len();
         run.events
     }
 }

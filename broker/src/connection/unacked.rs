@@ -58,11 +58,14 @@ impl Unacked {
         self.slot(tag)?.as_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, tag: u64) -> Option<Taken> {
+        if self.first_tag() == Some(tag) { self.remove_first(tag) } else { self.remove_later(tag) }
+    }
+
+    fn remove_later(&mut self, tag: u64) -> Option<Taken> {
         let taken = self.slot(tag)?.take()?;
         self.len -= 1;
-        while self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some() {}
         // One delivery that stays must not keep the holes of all that follow it.
         if self.slots.len() > 2 * self.len + 64 {
             self.slots.retain(|(_, slot)| slot.is_some());
@@ -70,9 +73,14 @@ impl Unacked {
         Some(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_first(&mut self, last_tag: u64) -> Option<Taken> {
-        self.remove(self.first_tag().filter(|&tag| tag <= last_tag)?)
+        let (_, taken) = self.slots.pop_front_if(|(tag, _)| *tag <= last_tag)?;
+        self.len -= 1;
+        while self.slots.len() > self.len
+            && self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some()
+        {}
+        taken
     }
 
     pub fn shrink(&mut self) {

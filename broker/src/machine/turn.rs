@@ -77,6 +77,10 @@ impl Core {
     fn run(&mut self, key: ConnectionKey, requests: &mut VecDeque<Request>) -> bool {
         loop {
             if self.connections[key].deferred.is_some() {
+                if let Err(wait) = self.keep_pace_with_storage() {
+                    self.wait(key, wait, requests);
+                    return false;
+                }
                 self.resume_deferred(key);
             }
             if self.work == 0 {

@@ -183,12 +183,17 @@ impl Queue {
         self.stream.as_mut().expect("a stream")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lane_mut(&mut self, priority: u8) -> &mut Lane {
         while self.lanes.len() <= priority.into() {
-            self.lanes.push(Lane::new(lane_id(self.id, self.lanes.len() as u8), self.is_durable));
+            self.add_lane();
         }
         &mut self.lanes[usize::from(priority)]
+    }
+
+    #[cold]
+    fn add_lane(&mut self) {
+        self.lanes.push(Lane::new(lane_id(self.id, self.lanes.len() as u8), self.is_durable));
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! A front-end's only contact with the world.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::ops::Range;
@@ -11,6 +12,13 @@ use troika_broker::{
 use troika_config::Settings;
 
 use crate::output::Output;
+
+/// Room for more is not kept for the next connection.
+const SPARE_REQUESTS: usize = 8 << 10;
+
+thread_local! {
+    static SPARE: Cell<VecDeque<Request>> = const { Cell::new(VecDeque::new()) };
+}
 
 pub struct Link<Reply> {
     pub(crate) broker: Broker,
@@ -48,10 +56,22 @@ impl<Reply> Link<Reply> {
         }
     }
 
+    /// Takes the thread's room for requests, so that an idle connection needs none of its own.
+    pub(crate) fn borrow_room(&mut self) {
+        if self.requests.capacity() == 0 {
+            self.requests = SPARE.take();
+        }
+    }
+
     /// Gives back the room of queues that are empty.
     pub(crate) fn shrink(&mut self) {
         if self.requests.is_empty() {
-            self.requests = VecDeque::new();
+            let room = std::mem::take(&mut self.requests);
+            if room.capacity() <= SPARE_REQUESTS {
+                SPARE.set(room);
+            }
+        } else {
+            self.requests.shrink_to(2 * self.requests.len());
         }
         if self.replies.is_empty() {
             self.replies = VecDeque::new();

@@ -106,7 +106,10 @@ impl Core {
                 delivery.packet_id = role.packet_id(delivery.tag);
                 self.connections[channel.connection].window -= 1;
             }
-            if !(item.is_stored() && self.store.is_over_budget()) && queue.stream.is_none() {
+            // A session gives a message back only when its connection ends, so reading it again
+            // then is cheaper than counting a reference to each.
+            let is_left_on_disk = role == Role::Session || self.store.is_over_budget();
+            if !(item.is_stored() && is_left_on_disk) && queue.stream.is_none() {
                 item.message = Some(delivery.message.clone());
             }
             self.store.resident_bytes += item.resident_bytes();

@@ -142,12 +142,17 @@ impl Core {
     }
 
     #[inline(always)]
-    pub(super) fn keep_pace_with_storage(&self) -> Result<(), Wait> {
+    pub fn keep_pace_with_storage(&self) -> Result<(), Wait> {
         if self.store.is_full() || self.pressure.is_index_behind {
             Err(Wait::Journal)
         } else {
             Ok(())
         }
+    }
+
+    /// Whether the queue's backlog is too large for the disk that is left.
+    pub fn crowds_disk(&self, key: QueueKey) -> bool {
+        room_left_by(self.queues[key].backlog_bytes()) > self.pressure.headroom_bytes
     }
 
     #[cold]

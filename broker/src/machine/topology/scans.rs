@@ -1,7 +1,8 @@
 //! Puts the retained set into the queue of a new binding, a slice at a time.
 //!
 //! From there it leaves like any backlog: at the subscriber's pace, with none of it dropped but
-//! what a quota has no room for. The command that asked for it is answered once all of it is in.
+//! what a quota has no room for, and copy upon copy that the disk has none for. The command that
+//! asked for it is answered once all of it is in.
 
 use crate::keys::{BindingKey, ConnectionKey, QueueKey};
 use crate::machine::Core;
@@ -44,6 +45,7 @@ impl Core {
             }
             self.spend(seen * VALUE_WORK + 1);
             values.iter().for_each(|value| self.push_retained(key, binding, value));
+            self.stop_scans_if_flooded(key);
         }
         if let Some((_, Some(answer))) =
             self.connections[connection].deferred.take().map(|pair| *pair)
@@ -54,6 +56,17 @@ impl Core {
         if let Some(queue) = self.queues.get_mut(key) {
             queue.scans.shrink_to_fit();
             self.mark_dirty(key);
+        }
+    }
+
+    /// Each filter, and each repeat of one, gets the set anew, and there is no publisher to hold.
+    fn stop_scans_if_flooded(&mut self, key: QueueKey) {
+        let queue = &self.queues[key];
+        let whole_set = self.vhosts[queue.vhost].retained.len() as u64;
+        if !queue.scans.is_empty() && queue.len() > whole_set && self.crowds_disk(key) {
+            let (filters, name) = (queue.scans.len(), self.locate_queue(key));
+            tracing::warn!(filters, "the disk is filling: {name} gets no more retained messages");
+            self.queues[key].scans.clear();
         }
     }
 

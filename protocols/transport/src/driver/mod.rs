@@ -124,6 +124,7 @@ impl<F: Frontend> Driver<F> {
         let now = Instant::now();
         let mut written = self.write(context, now);
         self.link.output.borrow_buffer();
+        self.link.borrow_room();
         let (read, has_more_input) = self.read(context, now);
         self.decode(context);
         self.keep_time(now);
