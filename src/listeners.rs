@@ -9,6 +9,7 @@ use tokio::net::TcpListener;
 use troika_admin::{Api, Http};
 use troika_broker::Broker;
 use troika_config::{ListenerName, Settings};
+use troika_pipelines::Pipelines;
 use troika_transport::{Entrance, Protocol, Server, Tls};
 
 use crate::protocols;
@@ -74,7 +75,7 @@ impl Listeners {
     }
 
     /// They end when `server` shuts down.
-    pub fn serve(self, server: &Server, broker: &Broker) {
+    pub fn serve(self, server: &Server, broker: &Broker, pipelines: &Pipelines) {
         let settings = broker.settings();
         let protocols = protocols::ALL.map(|(protocol, _)| protocol);
         let head_timeout = Duration::from_secs(settings.limits.login_seconds);
@@ -82,7 +83,7 @@ impl Listeners {
         let named = self.all.iter().flat_map(|Listener { name, addresses, .. }| {
             addresses.iter().map(|&address| (*name, address))
         });
-        let api = Api::new(broker.clone(), named.collect());
+        let api = Api::new(broker.clone(), pipelines.clone(), named.collect());
         let (http, metrics) = (websocket.clone().with_api(&api), Http::metrics(&api, head_timeout));
         for Listener { name, service, sockets, .. } in self.all {
             for socket in sockets {

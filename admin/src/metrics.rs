@@ -1,5 +1,6 @@
 //! Metrics in Prometheus's text format. A scrape reads counts that the core keeps anyway, and no
-//! client can make it longer: every label has a fixed set of values, but for the longest queues.
+//! client can make it longer: every label has a fixed set of values, but for the longest queues and
+//! the pipelines, which have a limit.
 
 use std::cmp::Reverse;
 use std::fmt::{Display, Write};
@@ -7,11 +8,16 @@ use std::fmt::{Display, Write};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use troika_broker::{Broker, Counters, QueueName, QueueView, Status, Step, Syncs, Totals};
+use troika_pipelines::{PipelineView, Pipelines};
 
 /// How many queues have series of their own.
 const LONGEST_QUEUES: usize = 100;
 
 pub(crate) fn scrape(broker: &Broker) -> Response {
+    page(broker, None)
+}
+
+pub(crate) fn page(broker: &Broker, pipelines: Option<&Pipelines>) -> Response {
     let mut page = Page::default();
     tokio::task::block_in_place(|| {
         let status = broker.status();
@@ -20,6 +26,7 @@ pub(crate) fn scrape(broker: &Broker) -> Response {
         page.syncs(&status.counters.syncs);
         page.totals(&broker.totals().into_iter().map(|(_, totals)| totals).sum());
         page.queues(broker.queues(None));
+        page.pipelines(&pipelines.map_or(Vec::new(), |pipelines| pipelines.list(None)));
     });
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0).into_response()
 }
@@ -117,6 +124,22 @@ impl Page {
         self.one("messages_ready", "Messages that wait in any queue or session.", totals.ready);
         self.one("messages_unacknowledged", "Deliveries that await acknowledgement.", totals.unacked);
         self.one("backlog_bytes", "Bodies of the ready and the unacknowledged messages.", totals.body_bytes);
+    }
+
+    #[rustfmt::skip]
+    fn pipelines(&mut self, all: &[PipelineView]) {
+        let mut each = |family, help, value: fn(&PipelineView) -> u64| {
+            self.family(family, help);
+            for view in all {
+                self.sample(family, &[("vhost", &view.vhost), ("pipeline", &view.name)], value(view));
+            }
+        };
+        each("pipeline_messages_in_total", "Messages that a pipeline took.", |it| it.progress.messages_in);
+        each("pipeline_messages_out_total", "Rows that its sink took.", |it| it.progress.messages_out);
+        each("pipeline_errors_total", "Messages and rows that it could not use.", |it| it.progress.errors);
+        each("pipeline_lag", "Messages and rows that wait for it.", |it| it.lag);
+        each("pipeline_state_bytes", "Its windows and aggregates.", |it| it.progress.state_bytes as u64);
+        each("pipeline_running", "0 while it waits or fails.", |it| it.progress.status.reason().is_none().into());
     }
 
     /// Only queues that last, since each name that comes and goes would be a series for good.

@@ -6,6 +6,7 @@ mod definitions;
 mod inspect;
 mod messages;
 mod moving;
+mod pipelines;
 mod remote;
 mod serve;
 mod settings;
@@ -50,6 +51,9 @@ enum Command {
     Export(definitions::ExportArgs),
     /// Drain another broker's queues into this one, or copy its retained messages
     Move(moving::Args),
+    /// Manage the SQL pipelines, and try statements
+    #[command(subcommand)]
+    Pipelines(Box<pipelines::Command>),
     /// Work with the settings
     #[command(subcommand)]
     Config(settings::Command),
@@ -81,6 +85,7 @@ impl CommandLine {
             Command::Import(args) => definitions::import(&args),
             Command::Export(args) => definitions::export(&args),
             Command::Move(args) => moving::run(&args),
+            Command::Pipelines(command) => pipelines::run(&command),
             Command::Config(command) => settings::run(&command),
             Command::Users(args) => users::run(*args),
             Command::Backup(args) => data::backup(&args),

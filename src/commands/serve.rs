@@ -10,6 +10,7 @@ use troika_admin::definitions::Files;
 use troika_broker::Broker;
 use troika_clients::{bench, bridge};
 use troika_config::{Flags, ListenFlags, LogFormat};
+use troika_pipelines::Pipelines;
 use troika_transport::Server;
 
 use crate::console::say;
@@ -37,7 +38,9 @@ pub fn run(args: Args) -> Result<()> {
     // From here on, a signal waits for recovery to finish and then takes the clean way out.
     let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let listeners = Listeners::bind(&settings)?;
-    let broker = Broker::start(settings, protocols::dialects()).map_err(anyhow::Error::msg)?;
+    let data_dir = settings.data_dir.clone();
+    let broker = Broker::start(settings, protocols::dialects())
+        .map_err(|error| crate::volume::explain(error, &data_dir))?;
 
     let outcome = runtime.block_on(serve(&broker, listeners, signals));
     broker.stop();
@@ -66,9 +69,11 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
         // Some file systems hold no sockets, and a full one no new file. Consumers need neither.
         Err(cause) => warn!("no control socket, so no backups of this run: {cause}"),
     }
+    // Nothing that can fail comes after this, so they are always stopped before the core is.
+    let pipelines = Pipelines::start(broker).await?;
     let server = Server::new(broker.clone());
     listeners.describe().for_each(|line| announce(line, settings.log_format));
-    listeners.serve(&server, broker);
+    listeners.serve(&server, broker, &pipelines);
     announce(format!("troika {} is ready", env!("CARGO_PKG_VERSION")), settings.log_format);
 
     let [mut terminate, mut interrupt] = signals;
@@ -79,6 +84,7 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
     info!("shutting down");
     tasks.shutdown().await;
     drop(bridges);
+    pipelines.stop().await;
     server.shut_down().await;
     Ok(())
 }

@@ -5,6 +5,7 @@ use troika_admin::definitions::Files;
 use troika_broker::Broker;
 use troika_clients::bridge;
 use troika_config::Flags;
+use troika_pipelines::Pipelines;
 
 use crate::console::say;
 use crate::{listeners, token_keys};
@@ -21,6 +22,7 @@ pub fn run(Command::Check(flags): &Command) -> Result<()> {
     listeners::load_tls(&settings)?;
     token_keys::check(&settings.jwt)?;
     bridge::check(&settings)?;
+    Pipelines::check(&settings)?;
     Files::read(&settings.import).map_err(Error::msg)?;
     say("the settings are valid")
 }

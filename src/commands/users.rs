@@ -96,7 +96,9 @@ fn set_while_stopped(settings: Settings, user: &str, password: &str) -> Result<(
     require_own_data(&settings.data_dir)?;
     let runtime = Runtime::new().context("cannot start threads")?;
     let _context = runtime.enter();
-    let broker = Broker::start(settings, protocols::dialects()).map_err(anyhow::Error::msg)?;
+    let data_dir = settings.data_dir.clone();
+    let broker = Broker::start(settings, protocols::dialects())
+        .map_err(|error| crate::volume::explain(error, &data_dir))?;
     let outcome = runtime.block_on(broker.set_password(user, password));
     broker.stop();
     Ok(outcome?)

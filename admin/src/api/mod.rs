@@ -17,12 +17,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
+use axum::response::Response;
 use axum::routing::{any, get};
 use axum::{Extension, Router, middleware};
 pub(crate) use error::{Error, Reply};
 pub(crate) use request::Caller;
 use troika_broker::Broker;
 use troika_config::ListenerName;
+use troika_pipelines::Pipelines;
 
 use self::request::{Tokens, Turns};
 use crate::metrics;
@@ -34,20 +36,33 @@ const MIN_LARGE_BODY_BYTES: usize = 64 << 20;
 #[derive(Clone)]
 pub struct Api {
     broker: Broker,
+    pipelines: Pipelines,
     listeners: Arc<[(ListenerName, SocketAddr)]>,
     tokens: Arc<Tokens>,
     turns: Arc<Turns>,
 }
 
 impl Api {
-    pub fn new(broker: Broker, listeners: Vec<(ListenerName, SocketAddr)>) -> Self {
-        Self { broker, listeners: listeners.into(), tokens: Arc::default(), turns: Arc::default() }
+    pub fn new(
+        broker: Broker,
+        pipelines: Pipelines,
+        listeners: Vec<(ListenerName, SocketAddr)>,
+    ) -> Self {
+        let (tokens, turns) = Default::default();
+        Self { broker, pipelines, listeners: listeners.into(), tokens, turns }
+    }
+
+    async fn scrape(&self) -> Response {
+        let _turn = self.turns.take().await;
+        metrics::page(&self.broker, Some(&self.pipelines))
     }
 
     pub(crate) fn routes(&self) -> Router {
+        let limits = &self.broker.settings().limits;
         // Room for the largest message in Base64.
-        let large_bytes = self.broker.settings().limits.message_bytes.saturating_mul(3) / 2;
-        let large = DefaultBodyLimit::max(large_bytes.max(MIN_LARGE_BODY_BYTES));
+        let large_bytes = limits.message_bytes.saturating_mul(3) / 2;
+        let large =
+            DefaultBodyLimit::max(large_bytes.max(limits.table_bytes).max(MIN_LARGE_BODY_BYTES));
         let mut router = Router::new();
         for route in routes::all() {
             let handler = if route.is_large { route.handler.layer(large) } else { route.handler };
@@ -64,10 +79,7 @@ impl Api {
 
     /// For a listener that asks for no login.
     pub(crate) fn metrics_routes(&self) -> Router {
-        let scrape = async |Extension(api): Extension<Api>| {
-            let _turn = api.turns.take().await;
-            metrics::scrape(&api.broker)
-        };
+        let scrape = async |Extension(api): Extension<Api>| api.scrape().await;
         probes().route("/metrics", get(scrape)).layer(Extension(self.clone()))
     }
 }

@@ -6,8 +6,8 @@ use axum::routing::{self, MethodRouter};
 use super::endpoints::rights::{Names, Topics};
 use super::endpoints::topic_permissions::Keys;
 use super::endpoints::{
-    bindings, clients, exchanges, health, login, messages, moves, overview, policies, queues,
-    rights, sessions, topic_permissions, topics, users, vhosts,
+    bindings, clients, exchanges, health, login, messages, moves, overview, pipelines, policies,
+    queues, rights, sessions, topic_permissions, topics, users, vhosts,
 };
 use super::openapi;
 use crate::definitions::handlers as definitions;
@@ -51,6 +51,10 @@ const LEVEL: &[Parameter] = &[
     Parameter("limit", "integer", "At most 1000; 200 if left out"),
 ];
 const TOPIC: &[Parameter] = &[Parameter("topic", "string", "Spelled with slashes")];
+const KEY: &[Parameter] = &[
+    Parameter("key", "string", "One for each GROUP BY key, in order; with none, all keys"),
+    Parameter("limit", "integer", "Keys: at most 10000; 100 if left out"),
+];
 const SINCE: &[Parameter] = &[Parameter("since", "integer", "Milliseconds since 1970")];
 const TAG: &[Parameter] = &[Parameter("tag", "boolean", "The name is a tag's, not a user's")];
 
@@ -187,6 +191,22 @@ pub(super) fn all() -> Vec<Route> {
         put("/api/policies/{vhost}/{name}", policies::put, "Set a policy, for existing queues too")
             .body(r#"{"pattern": "^jobs", "apply-to": "queues", "priority": 0, "definition": {"max-length": 1000}}"#),
         delete("/api/policies/{vhost}/{name}", policies::delete, "Delete a policy"),
+
+        list("/api/pipelines", pipelines::list, "Pipelines, with their counts and lag"),
+        list("/api/pipelines/{vhost}", pipelines::list, "A vhost's pipelines"),
+        get("/api/pipelines/{vhost}/{name}", pipelines::get, "A pipeline"),
+        put("/api/pipelines/{vhost}/{name}", pipelines::put, "Make or replace a pipeline")
+            .body(r#"{"sql": "INSERT INTO \"totals\" SELECT site, count(*) AS n FROM \"visits\" GROUP BY site",
+                "error_topic": "errors/totals"}"#),
+        delete("/api/pipelines/{vhost}/{name}", pipelines::delete, "Delete a pipeline, with its state"),
+        get("/api/pipelines/{vhost}/{name}/values", pipelines::values, "A pipeline's current values").query(KEY),
+        post("/api/pipeline-trials/{vhost}", pipelines::try_out, "Try a statement on samples, changing nothing")
+            .body(r#"{"sql": "INSERT INTO \"hot\" SELECT temp FROM \"sensors/+\" WHERE temp > 30",
+                "messages": [{"topic": "sensors/7", "payload": {"temp": 31}, "headers": {}}]}"#),
+        list("/api/tables", pipelines::tables, "The tables that pipelines look things up in"),
+        list("/api/tables/{vhost}", pipelines::tables, "A vhost's tables"),
+        put("/api/tables/{vhost}/{name}", pipelines::put_table, "Make or replace a table; the body is CSV").large(),
+        delete("/api/tables/{vhost}/{name}", pipelines::delete_table, "Delete a table"),
 
         get("/api/definitions", definitions::export, "Users, rights, policies and topology"),
         get("/api/definitions/{vhost}", definitions::export, "A vhost's policies and topology"),

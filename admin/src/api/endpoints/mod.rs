@@ -8,6 +8,7 @@ pub(super) mod login;
 pub(super) mod messages;
 pub(super) mod moves;
 pub(super) mod overview;
+pub(super) mod pipelines;
 pub(super) mod policies;
 pub(super) mod queues;
 pub(super) mod rights;

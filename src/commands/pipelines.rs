@@ -1,0 +1,215 @@
+//! `troika pipelines`.
+
+use std::io::{read_to_string, stdin};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result};
+use serde_json::{Value, json};
+use troika_admin::definitions::read_text;
+use troika_clients::remote::encode;
+
+use super::inspect::list;
+use super::remote::Api;
+use crate::console::{self, printable, say};
+use crate::table::{self, Column, cell};
+
+const PIPELINE_COLUMNS: &[Column] = &[
+    ("VHOST", "/vhost"),
+    ("NAME", "/name"),
+    ("SOURCE", "/source/name"),
+    ("SINK", "/sink/name"),
+    ("IN", "/messages_in"),
+    ("OUT", "/messages_out"),
+    ("ERRORS", "/errors"),
+    ("LAG", "/lag"),
+    ("STATUS", "/status"),
+    ("REASON", "/reason"),
+];
+const TABLE_COLUMNS: &[Column] =
+    &[("VHOST", "/vhost"), ("NAME", "/name"), ("ROWS", "/rows"), ("BYTES", "/bytes")];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the pipelines, with their counts and lag
+    List(ListArgs),
+    /// Create or replace a pipeline
+    Put {
+        name: String,
+        #[command(flatten)]
+        statement: Statement,
+        /// Where messages go that it cannot use [default: pipelines/NAME/errors]
+        #[arg(long, value_name = "TOPIC")]
+        error_topic: Option<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Print a pipeline's statement
+    Show(Named),
+    /// Delete a pipeline, with its state
+    Delete(Named),
+    /// Print a pipeline's current values, one JSON object a line
+    Values {
+        #[command(flatten)]
+        pipeline: Named,
+        /// One value for each GROUP BY key [default: all keys]
+        key: Vec<String>,
+        /// The most keys to print
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+    },
+    /// Run a statement on sample messages, and change nothing
+    Try {
+        #[command(flatten)]
+        statement: Statement,
+        /// A message a line: its topic, a space and its payload, as `troika sub -v` prints them
+        #[arg(long, value_name = "FILE")]
+        samples: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// List the tables that pipelines look things up in
+    Tables(ListArgs),
+    /// Create or replace a table
+    PutTable {
+        #[command(flatten)]
+        table: Named,
+        /// CSV with a header line, or - for standard input
+        file: PathBuf,
+    },
+    /// Delete a table that no pipeline uses
+    DeleteTable(Named),
+}
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Only those in this virtual host
+    #[arg(long)]
+    vhost: Option<String>,
+    /// Print all that the API says of each
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Statement {
+    /// The statement: INSERT INTO ... SELECT ...
+    sql: Option<String>,
+    /// A file that holds the statement, or - for standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    #[arg(long, default_value = "/")]
+    vhost: String,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    name: String,
+    #[command(flatten)]
+    place: Place,
+}
+
+pub fn run(command: &Command) -> Result<()> {
+    match command {
+        Command::List(args) => args.print("pipelines", PIPELINE_COLUMNS),
+        Command::Put { name, statement, error_topic, place } => {
+            let body = json!({ "sql": statement.read()?, "error_topic": error_topic });
+            place.call("PUT", "pipelines", &format!("/{}", encode(name)), &body.to_string())?;
+            say(format!("pipeline {name} is in place"))
+        }
+        Command::Show(pipeline) => {
+            let found = pipeline.call("GET", "pipelines", "", "")?;
+            let mut lines = found["sql"].as_str().unwrap_or_default().lines();
+            lines.try_for_each(|line| console::list(printable(&line.replace('\t', "    "))))
+        }
+        Command::Delete(pipeline) => pipeline.call("DELETE", "pipelines", "", "").map(drop),
+        Command::Values { pipeline, key, limit } => {
+            let key: String = key.iter().map(|part| format!("&key={}", encode(part))).collect();
+            let found =
+                pipeline.call("GET", "pipelines", &format!("/values?limit={limit}{key}"), "")?;
+            items(&found["values"]).try_for_each(console::list)?;
+            note_if_truncated(&found);
+            Ok(())
+        }
+        Command::Try { statement, samples, place } => try_on(statement, samples, place),
+        Command::Tables(args) => args.print("tables", TABLE_COLUMNS),
+        Command::PutTable { table, file } => {
+            table.call("PUT", "tables", "", &read(file)?)?;
+            say(format!("table {} is in place", table.name))
+        }
+        Command::DeleteTable(table) => table.call("DELETE", "tables", "", "").map(drop),
+    }
+}
+
+fn try_on(statement: &Statement, samples: &Path, place: &Place) -> Result<()> {
+    let samples = read(samples)?;
+    let lines: Vec<_> = (1..).zip(samples.lines()).filter(|(_, line)| !line.is_empty()).collect();
+    let messages = lines.iter().map(|(_, line)| {
+        let (topic, payload) = line.split_once(' ').unwrap_or((line, ""));
+        json!({ "topic": topic, "payload": payload })
+    });
+    let body = json!({ "sql": statement.read()?, "messages": messages.collect::<Value>() });
+    let outcome = place.call("POST", "pipeline-trials", "", &body.to_string())?;
+    for row in items(&outcome["rows"]) {
+        console::list(format!("{} {}", cell(&row["to"]), cell(&row["payload"])))?;
+    }
+    for error in items(&outcome["errors"]) {
+        let sample = error["message"].as_u64().and_then(|index| lines.get(index as usize));
+        let place = sample.map_or("a row".into(), |(number, _)| format!("line {number}"));
+        console::note(format!("{place}: {}", cell(&error["reason"])));
+    }
+    note_if_truncated(&outcome);
+    Ok(())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn note_if_truncated(answer: &Value) {
+    if answer["truncated"] == true {
+        console::note("there are more than these");
+    }
+}
+
+fn read(file: &Path) -> Result<String> {
+    if file == Path::new("-") {
+        return read_to_string(stdin()).context("cannot read standard input");
+    }
+    read_text(file).map_err(Error::msg)
+}
+
+impl Statement {
+    fn read(&self) -> Result<String> {
+        self.file.as_deref().map_or_else(|| Ok(self.sql.clone().unwrap_or_default()), read)
+    }
+}
+
+impl ListArgs {
+    fn print(&self, kind: &str, columns: &[Column]) -> Result<()> {
+        let vhost = self.vhost.as_ref().map(|vhost| format!("/{}", encode(vhost)));
+        let path = format!("/api/{kind}{}", vhost.unwrap_or_default());
+        table::print(&list(&self.api.connect()?, &path)?, columns, self.json)
+    }
+}
+
+impl Place {
+    fn call(&self, method: &str, kind: &str, rest: &str, body: &str) -> Result<Value> {
+        let path = format!("/api/{kind}/{}{rest}", encode(&self.vhost));
+        self.api.connect()?.call(method, &path, body.as_bytes())
+    }
+}
+
+impl Named {
+    fn call(&self, method: &str, kind: &str, rest: &str, body: &str) -> Result<Value> {
+        self.place.call(method, kind, &format!("/{}{rest}", encode(&self.name)), body)
+    }
+}
