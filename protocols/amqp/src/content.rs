@@ -1,11 +1,11 @@
 //! Writes a message: the method that carries it, its content header and its body frames.
 
 use amq_protocol::protocol::basic;
-use troika_broker::{Delivery, Envelope, Message, Spelling, Table, Value};
+use troika_broker::{Delivery, Envelope, Message, STREAM_OFFSET, Spelling, Table, Value};
 
 use crate::convert::{write_header, write_properties};
 use crate::wire::frame::{self, MAX_SHORT_STRING_BYTES, write_short_string};
-use crate::wire::{MethodId, RawProperties, table};
+use crate::wire::{MethodId, RawProperties, insert_integer_header, table};
 use crate::{DIALECT_ID, Link};
 
 const NO_ROUTE: (u16, &[u8]) = (312, b"NO_ROUTE");
@@ -27,7 +27,8 @@ impl ContentWriter {
             write_tag(out, delivery);
             write_route(out, &envelope);
         });
-        self.content(&delivery.message, &broker_headers(delivery, &envelope), link);
+        let added = broker_headers(delivery, &envelope);
+        self.content(&delivery.message, added, delivery.stream_offset(), link);
     }
 
     pub fn get_ok(self, delivery: &Delivery, remaining: u32, link: &mut Link) {
@@ -37,7 +38,7 @@ impl ContentWriter {
             write_route(out, &envelope);
             out.extend_from_slice(&remaining.to_be_bytes());
         });
-        self.content(&delivery.message, &broker_headers(delivery, &envelope), link);
+        self.content(&delivery.message, broker_headers(delivery, &envelope), None, link);
     }
 
     pub fn give_back(self, message: &Message, link: &mut Link) {
@@ -46,11 +47,11 @@ impl ContentWriter {
             write_short_string(out, NO_ROUTE.1);
             write_route(out, &message.envelope());
         });
-        self.content(message, &Table::new(), link);
+        self.content(message, Table::new(), None, link);
     }
 
     #[inline]
-    fn content(self, message: &Message, added: &Table, link: &mut Link) {
+    fn content(self, message: &Message, mut added: Table, offset: Option<u64>, link: &mut Link) {
         let (envelope, body) = message.parts();
         let foreign = (envelope.origin != DIALECT_ID).then(|| link.properties(message));
         let mut complete = envelope.key.len() <= MAX_SHORT_STRING_BYTES;
@@ -63,9 +64,15 @@ impl ContentWriter {
                 Some(properties) => complete &= write_properties(properties, &envelope, out),
             }
             let room = self.max_payload_bytes - HEADER_START_BYTES;
+            if let Some(offset) = offset
+                && (!insert_integer_header(out, start, STREAM_OFFSET, offset)
+                    || out.len() - start > room)
+            {
+                added.insert(0, (STREAM_OFFSET.into(), Value::Integer(offset as i64)));
+            }
             if !added.is_empty() || out.len() - start > room {
                 let properties = out.split_off(start);
-                complete &= amend(&properties, added, room, out);
+                complete &= amend(&properties, &added, room, out);
             }
         });
         if !complete {

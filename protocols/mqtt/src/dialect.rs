@@ -3,7 +3,7 @@
 use troika_broker::{Address, Dialect, Properties, Spelling};
 
 use crate::codec::{self, MAX_STRING_BYTES, Property, fits_string};
-use crate::topic::{self, QUEUE_PREFIX};
+use crate::topic::{self, QUEUE_PREFIX, STREAM_PREFIX};
 
 pub const DIALECT: Dialect = Dialect { id: 1, read_properties: read };
 
@@ -54,7 +54,7 @@ pub fn write(properties: &Properties, block: &mut Vec<u8>) -> bool {
 }
 
 fn address_of(name: &str) -> Address {
-    match name.strip_prefix(QUEUE_PREFIX) {
+    match name.strip_prefix(QUEUE_PREFIX).or(name.strip_prefix(STREAM_PREFIX)) {
         Some(queue) => Address::Queue(queue.into()),
         None => Address::Topic(Spelling::Slashes.respelled(name.as_bytes(), Spelling::Dots)),
     }

@@ -9,6 +9,7 @@ mod codec;
 mod connection;
 mod dialect;
 mod fault;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod topic;

@@ -1,11 +1,12 @@
 //! Topic names and filters, and what their `$` prefixes mean.
 
-use troika_broker::{Envelope, Spelling, SubscriptionTarget};
+use troika_broker::{Envelope, IfUnroutable, Spelling, SubscriptionTarget};
 
 use crate::codec::{self, MAX_STRING_BYTES};
 use crate::fault::{Fault, Reason, Result, quoted};
 
 pub const QUEUE_PREFIX: &str = "$queue/";
+pub const STREAM_PREFIX: &str = "$stream/";
 const SHARE_PREFIX: &str = "$share/";
 const DELAY_PREFIX: &str = "$delayed/";
 /// Stands for an empty routing key, since a topic name cannot be empty.
@@ -67,22 +68,28 @@ pub fn is_bridge_state(name: &[u8]) -> bool {
 pub struct Route<'a> {
     /// A topic, or a queue's name.
     pub key: &'a [u8],
-    pub is_queue: bool,
+    /// A queue or a stream is declared at its first use.
+    pub if_unroutable: IfUnroutable,
     pub delay_seconds: u32,
 }
 
 impl<'a> Route<'a> {
     #[inline]
+    pub fn is_queue(&self) -> bool {
+        self.if_unroutable != IfUnroutable::Drop
+    }
+
+    #[inline]
     pub fn parse(name: &'a [u8], max_depth: usize) -> Result<Self> {
         check_name(name)?;
-        let mut route = Self { key: name, is_queue: false, delay_seconds: 0 };
+        let mut route = Self { key: name, if_unroutable: IfUnroutable::Drop, delay_seconds: 0 };
         if name.starts_with(b"$") {
             route = Self::with_prefixes(name).map_err(|form| {
                 Reason::TopicNameInvalid
                     .because(format!("the topic name {} is not {form}", quoted(name)))
             })?;
         }
-        if !route.is_queue {
+        if !route.is_queue() {
             check_depth(route.key, max_depth, Reason::TopicNameInvalid)?;
         }
         Ok(route)
@@ -94,11 +101,16 @@ impl<'a> Route<'a> {
             Some(rest) => split_delay(rest).ok_or("$delayed/SECONDS/TOPIC")?,
             None => (0, name),
         };
-        match name.strip_prefix(QUEUE_PREFIX.as_bytes()) {
-            Some([]) => Err("$queue/NAME"),
-            Some(key) => Ok(Self { key, is_queue: true, delay_seconds }),
-            None => Ok(Self { key: name, is_queue: false, delay_seconds }),
-        }
+        let after = |prefix: &str| name.strip_prefix(prefix.as_bytes());
+        let (key, if_unroutable) = match (after(QUEUE_PREFIX), after(STREAM_PREFIX)) {
+            (Some([]), _) => return Err("$queue/NAME"),
+            (Some(key), _) => (key, IfUnroutable::DeclareQueue),
+            // What follows a `?` in a subscription is no part of the name.
+            (_, Some(key)) if key.is_empty() || key.contains(&b'?') => return Err("$stream/NAME"),
+            (_, Some(key)) => (key, IfUnroutable::DeclareStream),
+            (None, None) => (name, IfUnroutable::Drop),
+        };
+        Ok(Self { key, if_unroutable, delay_seconds })
     }
 }
 
@@ -127,12 +139,13 @@ pub fn parse_filter(text: &str, max_depth: usize) -> Result<SubscriptionTarget> 
     if levels.any(|level| has_wildcard(level.1) && !matches!(level, (_, "+") | (0, "#"))) {
         return Err(fault(Reason::MalformedPacket, "has a misplaced wildcard"));
     }
-    if let Some(queue) = filter.strip_prefix(QUEUE_PREFIX) {
-        if group.is_some() || queue.is_empty() || has_wildcard(queue) {
-            return Err(fault(
-                Reason::TopicFilterInvalid,
-                "is not $queue/NAME with a literal name",
-            ));
+    let stream = split_stream(filter).map(|(name, _)| (STREAM_PREFIX, name));
+    if let Some((prefix, queue)) =
+        stream.or(filter.strip_prefix(QUEUE_PREFIX).map(|name| (QUEUE_PREFIX, name)))
+    {
+        if group.is_some() || queue.is_empty() || has_wildcard(filter) {
+            let problem = format!("is not {prefix}NAME with a literal name");
+            return Err(fault(Reason::TopicFilterInvalid, &problem));
         }
         return Ok(SubscriptionTarget::Queue(queue.into()));
     }
@@ -143,12 +156,17 @@ pub fn parse_filter(text: &str, max_depth: usize) -> Result<SubscriptionTarget> 
     })
 }
 
+/// The name and the options in `$stream/NAME?OPTIONS`.
+pub fn split_stream(filter: &str) -> Option<(&str, &str)> {
+    filter.strip_prefix(STREAM_PREFIX).map(|rest| rest.split_once('?').unwrap_or((rest, "")))
+}
+
 /// Replaces `name` with the topic name of a message whose key is not one as it stands. Returns
 /// whether that says the key exactly.
-pub fn name_for(envelope: &Envelope<'_>, name: &mut Vec<u8>) -> bool {
+pub fn name_for(envelope: &Envelope<'_>, is_streamed: bool, name: &mut Vec<u8>) -> bool {
     name.clear();
     if envelope.exchange.is_empty() {
-        name.extend_from_slice(QUEUE_PREFIX.as_bytes());
+        name.extend_from_slice(if is_streamed { STREAM_PREFIX } else { QUEUE_PREFIX }.as_bytes());
         name.extend_from_slice(envelope.key);
     } else {
         envelope.spelling.respell(envelope.key, Spelling::Slashes, name);

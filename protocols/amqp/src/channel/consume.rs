@@ -3,8 +3,8 @@
 use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::basic::{self, AMQPMethod as Method};
 use troika_broker::{
-    Command, Consume, Delivery, Outcome, PrefetchScope, QueueName, Settle, Table, TransactionStep,
-    Value,
+    Command, Consume, Delivery, Outcome, PrefetchScope, QueueName, STREAM_NAME, STREAM_OFFSET,
+    Settle, StreamRead, Table, TransactionStep, Value,
 };
 
 use super::{Channel, Mode, Request, check_echoed, direct_reply, generate_name, not_for_a_broker};
@@ -83,7 +83,10 @@ impl Request<'_> {
 
     fn consume(&mut self, consume: basic::Consume) -> Result {
         let basic::Consume { queue, mut consumer_tag, no_ack, exclusive, nowait, .. } = consume;
-        let priority = consumer_priority(&self.arguments(&consume.arguments)?)?;
+        let arguments = self.arguments(&consume.arguments)?;
+        let (priority, selector) = (consumer_priority(&arguments)?, selector(&arguments)?);
+        let [start, name] = [STREAM_OFFSET, STREAM_NAME].map(|it| Value::find(&arguments, it));
+        let stream = StreamRead::from_options(start, name)?;
         check_echoed(&consumer_tag)?;
         if consumer_tag.is_empty() {
             consumer_tag = generate_name("amq.ctag-");
@@ -96,16 +99,8 @@ impl Request<'_> {
             _ => self.queue_name(queue)?,
         };
         let (tag, auto_ack) = (Some(consumer_tag.as_str().into()), no_ack);
-        let consume = Consume {
-            consumer,
-            tag,
-            queue,
-            auto_ack,
-            exclusive,
-            priority,
-            selector: None,
-            stream: None,
-        };
+        let consume =
+            Consume { consumer, tag, queue, auto_ack, exclusive, priority, selector, stream };
         let ok = reply(Method::ConsumeOk(basic::ConsumeOk { consumer_tag }));
         self.ask_unless(nowait, Command::Consume(Box::new(consume)), ok);
         Ok(())
@@ -151,5 +146,14 @@ fn consumer_priority(arguments: &Table) -> Result<i32> {
         Some(value) => Err(Code::PreconditionFailed.because(format_args!(
             "invalid arg 'x-priority': expected a whole number, got {value:?}"
         ))),
+    }
+}
+
+fn selector(arguments: &Table) -> Result<Option<String>> {
+    match Value::find(arguments, "x-selector") {
+        None => Ok(None),
+        Some(Value::Text(text)) => Ok((!text.trim().is_empty()).then(|| text.clone())),
+        Some(value) => Err(Code::PreconditionFailed
+            .because(format_args!("invalid arg 'x-selector': expected text, got {value:?}"))),
     }
 }

@@ -10,5 +10,5 @@ mod reader;
 pub mod table;
 
 pub use method::{MethodId, parse_method, write_method};
-pub use properties::{Property, RawProperties};
+pub use properties::{Property, RawProperties, insert_integer_header};
 pub use reader::Reader;

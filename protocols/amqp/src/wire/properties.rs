@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Reader, frame};
+use super::{Reader, frame, table};
 
 /// In the order of the wire.
 #[derive(Clone, Copy)]
@@ -101,6 +101,32 @@ impl<'a> RawProperties<'a> {
     pub fn octet(&self, property: Property) -> Option<u8> {
         self[property]?.first().copied()
     }
+}
+
+/// Makes a header the first in the property list that `out` has from `start` on, in place: each
+/// delivery from a stream comes this way. False, with nothing changed, if the name is taken.
+#[inline]
+pub fn insert_integer_header(out: &mut Vec<u8>, start: usize, name: &str, value: u64) -> bool {
+    let Some(properties) = RawProperties::parse(&out[start..]) else { return false };
+    if table::entries(properties.headers()).any(|(taken, _)| taken == name.as_bytes()) {
+        return false;
+    }
+    let before = properties.0[..Property::Headers as usize].iter().flatten();
+    let length_at = start + 2 + before.map(|text| 1 + text.len()).sum::<usize>();
+    let (old_bytes, old_end) = (properties[Property::Headers].map(<[u8]>::len), out.len());
+    if old_bytes.is_none() {
+        out[start] |= (FIRST_FLAG >> Property::Headers as usize).to_be_bytes()[0];
+        out.extend_from_slice(&[0; 4]);
+    }
+    let entry_at = out.len();
+    frame::write_short_string(out, name.as_bytes());
+    out.push(b'l');
+    out.extend_from_slice(&value.to_be_bytes());
+    let length = (old_bytes.unwrap_or(0) + out.len() - entry_at) as u32;
+    let (moved_at, new_bytes) = (length_at + old_bytes.map_or(0, |_| 4), out.len() - old_end);
+    out[moved_at..].rotate_right(new_bytes);
+    out[length_at..][..4].copy_from_slice(&length.to_be_bytes());
+    true
 }
 
 impl<'a> Index<Property> for RawProperties<'a> {

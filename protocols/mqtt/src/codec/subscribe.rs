@@ -6,6 +6,7 @@ use super::property::Variable;
 use super::wire::{Reader, malformed};
 use super::{Properties, Property, Version};
 use crate::fault::{Reason, Result};
+use crate::stream::StreamOptions;
 
 const QOS: u8 = 0b11;
 const NO_LOCAL: u8 = 1 << 2;
@@ -15,6 +16,7 @@ const RETAIN_HANDLING: u8 = 0b11 << 4;
 #[derive(Debug)]
 pub struct Subscribe<'a> {
     pub packet_id: u16,
+    pub stream_options: StreamOptions<'a>,
     /// 0 for none.
     subscription_id: u32,
     version: Version,
@@ -24,16 +26,22 @@ pub struct Subscribe<'a> {
 impl<'a> Subscribe<'a> {
     pub(super) fn read(mut reader: Reader<'a>, version: Version) -> Result<Self> {
         let packet_id = reader.packet_id()?;
-        let mut subscription_id = 0;
+        let (mut subscription_id, mut stream_options) = (0, StreamOptions::default());
         for property in Properties::take(&mut reader, version)? {
             match property? {
                 zero @ Property::SubscriptionId(Variable(0)) => return Err(zero.cannot_be_zero()),
                 Property::SubscriptionId(Variable(id)) => subscription_id = id,
-                Property::User(..) => {}
+                Property::User(name, value) => stream_options.note(name, value),
                 other => return Err(other.misplaced_in("SUBSCRIBE")),
             }
         }
-        Ok(Self { packet_id, subscription_id, version, filters: at_least_one_filter(reader)? })
+        Ok(Self {
+            packet_id,
+            stream_options,
+            subscription_id,
+            version,
+            filters: at_least_one_filter(reader)?,
+        })
     }
 
     fn read_filter(&mut self) -> Result<(&'a str, SubscriptionOptions, SendRetained)> {

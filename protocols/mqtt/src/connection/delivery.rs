@@ -6,7 +6,7 @@ use super::{Link, Mqtt, report};
 use crate::codec::{Outgoing, Version};
 use crate::dialect::{self, DIALECT};
 use crate::fault::quoted;
-use crate::topic;
+use crate::{stream, topic};
 
 impl Mqtt {
     #[inline(always)]
@@ -26,7 +26,8 @@ impl Mqtt {
             forwarded: envelope.properties,
         };
         if envelope.spelling != Spelling::Slashes || envelope.exchange.is_empty() {
-            if !topic::name_for(&envelope, &mut self.topic_buffer) {
+            let is_streamed = delivery.stream_offset().is_some();
+            if !topic::name_for(&envelope, is_streamed, &mut self.topic_buffer) {
                 let (key, name) = (quoted(envelope.key), quoted(&self.topic_buffer));
                 link.count_inexpressible(format_args!("the key {key} is sent as the topic {name}"));
             }
@@ -40,6 +41,10 @@ impl Mqtt {
                 link.count_inexpressible("a property that MQTT cannot carry is left out");
             }
             publish.forwarded = &self.property_buffer;
+        }
+        if let (Version::V5, Some(offset)) = (self.version, delivery.stream_offset()) {
+            stream::write_with_offset(publish.forwarded, offset, &mut self.offset_buffer);
+            publish.forwarded = &self.offset_buffer;
         }
 
         let packet_bytes = publish.packet_bytes();

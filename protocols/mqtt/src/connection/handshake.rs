@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use troika_broker::{
-    Answer, Attach, Command, Credentials, NEVER_EXPIRES, OnRefusal, Open, VhostChoice, Will,
+    Answer, Attach, Command, Credentials, IfUnroutable, NEVER_EXPIRES, OnRefusal, Open,
+    VhostChoice, Will,
 };
 use troika_config::Settings;
 use uuid::Uuid;
@@ -181,6 +182,11 @@ fn checked_will(will: &LastWill<'_>, settings: &Settings) -> Result<Will> {
     if route.delay_seconds > 0 {
         return Err(Reason::TopicNameInvalid
             .because("a will cannot go to $delayed: give it a Will Delay Interval"));
+    }
+    // Were the stream missing, a plain queue would be declared for the will.
+    if route.if_unroutable == IfUnroutable::DeclareStream {
+        return Err(Reason::TopicNameInvalid
+            .because("a will cannot go to $stream: use a topic that the stream is bound to"));
     }
     let message = publishing::message(route, &will.content, &settings.limits)?;
     Ok(Will { message, delay_seconds: will.delay_seconds })

@@ -55,6 +55,7 @@ pub struct Mqtt {
     /// For a delivery whose topic or properties need converting. Freed after each run of them.
     topic_buffer: Vec<u8>,
     property_buffer: Vec<u8>,
+    offset_buffer: Vec<u8>,
 }
 
 impl Default for Mqtt {
@@ -73,6 +74,7 @@ impl Default for Mqtt {
             refused_publishes: 0,
             topic_buffer: Vec::new(),
             property_buffer: Vec::new(),
+            offset_buffer: Vec::new(),
         }
     }
 }
@@ -186,7 +188,7 @@ impl Frontend for Mqtt {
     }
 
     fn flush(&mut self, _link: &mut Link) {
-        (self.topic_buffer, self.property_buffer) = (Vec::new(), Vec::new());
+        (self.topic_buffer, self.property_buffer, self.offset_buffer) = Default::default();
     }
 
     fn farewell(&mut self, reason: Farewell, link: &mut Link) {

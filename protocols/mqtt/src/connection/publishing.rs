@@ -1,8 +1,7 @@
 //! Messages from the client, and their acknowledgements.
 
 use troika_broker::{
-    Answer, Command, Envelope, IfUnroutable, Message, Publish, PublishExtras, Qos, Spelling,
-    TOPIC_EXCHANGE,
+    Answer, Command, Envelope, Message, Publish, PublishExtras, Qos, Spelling, TOPIC_EXCHANGE,
 };
 use troika_config::Limits;
 
@@ -133,7 +132,7 @@ fn command(name: &[u8], incoming: &Incoming<'_>, limits: &Limits) -> Result<Publ
     let delay_ms = u64::from(route.delay_seconds) * 1_000;
     Ok(Publish {
         message: message(route, &incoming.content, limits)?,
-        if_unroutable: if route.is_queue { IfUnroutable::DeclareQueue } else { IfUnroutable::Drop },
+        if_unroutable: route.if_unroutable,
         packet_id: (incoming.content.qos == Qos::ExactlyOnce).then_some(incoming.packet_id),
         extras: (delay_ms > 0).then(|| Box::new(PublishExtras { delay_ms, ..Default::default() })),
     })
@@ -155,14 +154,14 @@ pub(super) fn message(route: Route<'_>, content: &Content<'_>, limits: &Limits) 
         )));
     }
     let (exchange, spelling) =
-        if route.is_queue { ("", Spelling::Dots) } else { (TOPIC_EXCHANGE, Spelling::Slashes) };
+        if route.is_queue() { ("", Spelling::Dots) } else { (TOPIC_EXCHANGE, Spelling::Slashes) };
     let envelope = Envelope {
         origin: DIALECT.id,
         exchange: exchange.as_bytes(),
         key: route.key,
         spelling,
         qos: content.qos,
-        retain: content.retain && !route.is_queue,
+        retain: content.retain && !route.is_queue(),
         priority: 0,
         time_to_live_ms: content.expiry_seconds.map(|seconds| u64::from(seconds) * 1_000),
         properties: &content.forwarded,

@@ -1,6 +1,6 @@
 //! SUBSCRIBE and UNSUBSCRIBE, each filter of which succeeds or fails by itself.
 
-use troika_broker::{Answer, Command, Subscription, SubscriptionTarget};
+use troika_broker::{Answer, Command, Qos, Subscription, SubscriptionTarget};
 use troika_config::Limits;
 
 use super::{Awaited, Link, Mqtt, ask};
@@ -20,20 +20,15 @@ impl Filters {
         Box::new(Self { packet_id, outcomes: Vec::new() })
     }
 
-    /// Notes the next filter, and returns what to ask the core about, if anything.
-    fn add(
-        &mut self,
-        filter: &str,
-        code: u8,
-        limits: &Limits,
-    ) -> Result<Option<SubscriptionTarget>> {
+    /// Notes how the next filter was read, and returns what to ask the core about, if anything.
+    fn add<T>(&mut self, read: Result<T>, code: u8, limits: &Limits) -> Result<Option<T>> {
         if self.outcomes.len() >= limits.subscriptions {
             return Err(Reason::QuotaExceeded.because(format!(
                 "one packet has more than {} topic filters (limits.subscriptions)",
                 limits.subscriptions
             )));
         }
-        let (outcome, target) = match topic::parse_filter(filter, limits.topic_depth) {
+        let (outcome, target) = match read {
             Ok(target) => (Ok(code), Some(target)),
             Err(fault) if fault.reason().is_violation() => return Err(fault),
             Err(fault) => (Err(fault), None),
@@ -62,10 +57,15 @@ impl Mqtt {
     pub(super) fn subscribe(&self, packet: Subscribe<'_>, link: &mut Link) -> Result<()> {
         let mut filters = Filters::new(packet.packet_id);
         let mut subscriptions = Vec::new();
+        let (limits, stream_options) = (&link.settings().limits, packet.stream_options);
         for entry in packet {
             let (filter, mut options, send_retained) = entry?;
-            let granted = options.max_qos as u8;
-            let Some(target) = filters.add(filter, granted, &link.settings().limits)? else {
+            let read = topic::parse_filter(filter, limits.topic_depth)
+                .and_then(|target| Ok((target, stream_options.apply_to(filter)?)));
+            if let Ok((_, Some(_))) = read {
+                options.max_qos = options.max_qos.min(Qos::AtLeastOnce);
+            }
+            let Some((target, stream)) = filters.add(read, options.max_qos as u8, limits)? else {
                 continue;
             };
             match target {
@@ -78,7 +78,7 @@ impl Mqtt {
                 }
                 _ => {}
             }
-            subscriptions.push(Subscription { target, options, send_retained, stream: None });
+            subscriptions.push(Subscription { target, options, send_retained, stream });
         }
         ask(link, Command::Subscribe(subscriptions.into()), Awaited::Subscribe(filters));
         Ok(())
@@ -110,8 +110,10 @@ impl Mqtt {
 pub(super) fn unsubscribe(packet: Unsubscribe<'_>, link: &mut Link) -> Result<()> {
     let mut filters = Filters::new(packet.packet_id);
     let mut targets = Vec::new();
+    let limits = &link.settings().limits;
     for filter in packet {
-        targets.extend(filters.add(filter?, Reason::Success as u8, &link.settings().limits)?);
+        let read = topic::parse_filter(filter?, limits.topic_depth);
+        targets.extend(filters.add(read, Reason::Success as u8, limits)?);
     }
     ask(link, Command::Unsubscribe(targets.into()), Awaited::Unsubscribe(filters));
     Ok(())

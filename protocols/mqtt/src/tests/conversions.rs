@@ -1,6 +1,8 @@
 //! Topics and properties, between MQTT's form and the core's.
 
-use troika_broker::{Address, Envelope, Properties, Spelling, SubscriptionTarget, Value};
+use troika_broker::{
+    Address, Envelope, IfUnroutable, Properties, Spelling, SubscriptionTarget, Value,
+};
 
 use super::{samples, seeded_rng};
 use crate::codec::MAX_STRING_BYTES;
@@ -13,9 +15,11 @@ const MAX_DEPTH: usize = 4;
 #[test]
 fn a_name_says_where_a_publish_goes() {
     let topic = |key: &'static str, delay_seconds| {
-        Ok(Route { key: key.as_bytes(), is_queue: false, delay_seconds })
+        Ok(Route { key: key.as_bytes(), if_unroutable: IfUnroutable::Drop, delay_seconds })
     };
-    let queue = |key, delay| topic(key, delay).map(|route| Route { is_queue: true, ..route });
+    let declared =
+        |key, delay, if_unroutable| topic(key, delay).map(|route| Route { if_unroutable, ..route });
+    let queue = |key, delay| declared(key, delay, IfUnroutable::DeclareQueue);
     let cases = [
         ("a/b", topic("a/b", 0)),
         ("///", topic("///", 0)),
@@ -25,6 +29,9 @@ fn a_name_says_where_a_publish_goes() {
         ("$delayed/4294967295/a/b/c/d", topic("a/b/c/d", u32::MAX)),
         ("$delayed/0/a", topic("a", 0)),
         ("$delayed/5/$queue/jobs", queue("jobs", 5)),
+        ("$stream/a/b", declared("a/b", 0, IfUnroutable::DeclareStream)),
+        ("$stream/", Err(Reason::TopicNameInvalid)),
+        ("$stream/a?offset=1", Err(Reason::TopicNameInvalid)),
         ("////", Err(Reason::TopicNameInvalid)),
         ("$queue/", Err(Reason::TopicNameInvalid)),
         ("$delayed/5", Err(Reason::TopicNameInvalid)),
@@ -73,7 +80,7 @@ fn any_key_becomes_a_valid_topic_name() {
         let (exchange, key) = (exchange.as_bytes(), key.as_bytes());
         let envelope = Envelope { exchange, key, spelling: Spelling::Dots, ..Envelope::default() };
         let mut name = b"left over".to_vec();
-        let is_exact = name_for(&envelope, &mut name);
+        let is_exact = name_for(&envelope, false, &mut name);
         (String::from_utf8(name).unwrap(), is_exact)
     };
     assert_eq!(name("amq.topic", "host.10/0/0/1"), ("host/10.0.0.1".into(), true));

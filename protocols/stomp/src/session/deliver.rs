@@ -1,6 +1,6 @@
 //! MESSAGE.
 
-use memchr::memchr;
+use memchr::{memchr, memmem};
 use troika_broker::{ChannelId, Delivery, Envelope};
 
 use super::subscriptions::{AckMode, Subscription};
@@ -58,11 +58,15 @@ impl Session {
             false => out.extend_from_slice(b"\nredelivered:false\ncontent-length:"),
         }
         write_number(body.len() as u64, out);
+        let passed_on_at = out.len();
         out.push(b'\n');
         if envelope.origin == DIALECT.id {
             self.write_own_headers(envelope.properties, out);
         } else {
             self.write_foreign_headers(delivery, &envelope, link);
+        }
+        if let Some(offset) = delivery.stream_offset() {
+            write_offset(offset, passed_on_at, link.output());
         }
         link.output().push(b'\n');
         link.write_body(&delivery.message, 0..body.len());
@@ -98,4 +102,17 @@ impl Session {
 #[inline]
 fn write_number(number: u64, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// Takes the place of any such header among the publisher's, which follow `start`.
+fn write_offset(offset: u64, mut start: usize, out: &mut Vec<u8>) {
+    const LINE_START: &[u8] = b"\nx-stream-offset:";
+    while let Some(at) = memmem::find(&out[start..], LINE_START) {
+        start += at;
+        let line_bytes = memchr(b'\n', &out[start + 1..]).expect("each header ends its line");
+        out.drain(start..=start + line_bytes);
+    }
+    out.extend_from_slice(&LINE_START[1..]);
+    write_number(offset, out);
+    out.push(b'\n');
 }

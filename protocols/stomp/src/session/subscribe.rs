@@ -2,7 +2,8 @@
 
 use troika_broker::{
     BindOptions, BindingDefinition, ChannelId, Command, Consume, Declaration, Identity,
-    PrefetchScope, QueueDefinition, QueueName, TOPIC_EXCHANGE,
+    PrefetchScope, QueueDefinition, QueueName, STREAM_NAME, STREAM_OFFSET, StreamRead,
+    TOPIC_EXCHANGE, Value,
 };
 
 use super::subscriptions::{AckMode, Subscription};
@@ -34,6 +35,9 @@ impl Session {
         let exclusive = frame.flag("activemq.exclusive")?.unwrap_or(false);
         let mut selector =
             frame.get("selector").filter(|text| !text.trim().is_empty()).map(String::from);
+        let [start, name] = [STREAM_OFFSET, STREAM_NAME]
+            .map(|header| frame.get(header).map(|it| Value::from(&*it)));
+        let stream = StreamRead::from_options(start.as_ref(), name.as_ref())?;
         let mut subscription = Subscription {
             id: id.map(Box::from),
             destination: (*text).into(),
@@ -63,8 +67,11 @@ impl Session {
                 let definition = self.own_queue(frame, &text, channel, requests.link)?;
                 let queue = definition.name.clone();
                 subscription.durable_queue = definition.durable.then(|| queue.clone());
+                // A stream records all of it, for its other readers.
+                let selector =
+                    selector.take_if(|_| !definition.settings.is_stream && stream.is_none());
                 setup.push(queue_headers::declare(definition));
-                setup.push(bind(&queue, &name, key.into(), selector.take()));
+                setup.push(bind(&queue, &name, key.into(), selector));
                 queue
             }
             Destination::Temporary => {
@@ -74,6 +81,8 @@ impl Session {
         };
         setup
             .extend(prefetch.map(|count| Command::SetPrefetch(PrefetchScope::NewConsumers, count)));
+        let name = stream.as_ref().and_then(|read| read.name.as_deref());
+        subscription.kept_offset = name.map(|name| Box::new((queue.clone(), name.into())));
         let auto_ack = subscription.ack == AckMode::Auto;
         self.register(channel, subscription)?;
         for command in setup {
@@ -88,7 +97,7 @@ impl Session {
             exclusive,
             priority,
             selector,
-            stream: None,
+            stream,
         };
         requests.finish(channel, Command::Consume(Box::new(consume)));
         Ok(())

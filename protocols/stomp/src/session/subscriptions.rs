@@ -28,6 +28,8 @@ pub struct Subscription {
     pub is_implicit: bool,
     /// What a request to remove the durable subscription would delete.
     pub durable_queue: Option<QueueName>,
+    /// The stream that keeps its offset, and under which name. That request forgets it instead.
+    pub kept_offset: Option<Box<(QueueName, Box<str>)>>,
     /// How each of its MESSAGE frames starts, up to the last part of `message-id`.
     pub opening: Box<[u8]>,
     /// Where in `opening` the value of `message-id` starts.

@@ -1,9 +1,10 @@
 //! UNSUBSCRIBE, and the removal of durable subscriptions.
 
-use troika_broker::{ChannelId, Command, QueueName};
+use troika_broker::{ChannelId, Command, QueueName, STREAM_NAME};
 
 use super::subscribe::rabbitmq_durable;
 use super::{Link, Reply, Requests, Session, queue_headers};
+use crate::destination::{Destination, Purpose};
 use crate::fault::{Fault, Quoted, fault};
 use crate::wire::Frame;
 
@@ -20,17 +21,25 @@ impl Session {
             (None, None) => Vec::new(),
         };
         let mut doomed = Vec::from_iter(self.activemq_durable(frame, requests.link)?);
+        let mut forgotten = Vec::new();
         if queue_headers::durable(frame)? == Some(true) {
-            let subscriptions =
-                channels.iter().filter_map(|&channel| self.subscriptions.get(channel));
-            doomed.extend(
-                subscriptions.filter_map(|subscription| subscription.durable_queue.clone()),
-            );
-            if let ([], Some(id), Some(destination)) = (&channels[..], &id, &destination) {
-                doomed.push(rabbitmq_durable(id, destination, requests.link));
+            for subscription in channels.iter().filter_map(|&it| self.subscriptions.get(it)) {
+                match subscription.kept_offset.as_deref() {
+                    Some(kept) => forgotten.push(kept.clone()),
+                    None => doomed.extend(subscription.durable_queue.clone()),
+                }
+            }
+            if let ([], Some(destination)) = (&channels[..], &destination) {
+                match (frame.get(STREAM_NAME), &id) {
+                    (Some(name), _) => forgotten.push((stream_at(destination)?, name.into())),
+                    (None, Some(id)) => {
+                        doomed.push(rabbitmq_durable(id, destination, requests.link))
+                    }
+                    (None, None) => {}
+                }
             }
         }
-        if channels.is_empty() && doomed.is_empty() {
+        if channels.is_empty() && doomed.is_empty() && forgotten.is_empty() {
             return Err(match id.or(destination) {
                 Some(name) => fault!(
                     "this connection has no subscription {}. Give the id that SUBSCRIBE had",
@@ -46,6 +55,9 @@ impl Session {
         for name in doomed {
             let name = Box::new(name);
             requests.prepare(0, Command::DeleteQueue { name, if_unused: false, if_empty: false });
+        }
+        for (stream, name) in forgotten {
+            requests.prepare(0, Command::ForgetOffset { stream: Box::new(stream), name });
         }
         requests.confirm();
         Ok(())
@@ -67,5 +79,14 @@ impl Session {
             return None;
         }
         self.temporary_queues.remove(destination).map(QueueName::Public)
+    }
+}
+
+fn stream_at(destination: &str) -> Result<QueueName, Fault> {
+    match Destination::parse(destination, Purpose::Subscribe)? {
+        Destination::Queue(name) | Destination::ExistingQueue(name) => {
+            Ok(QueueName::Public(name.into()))
+        }
+        _ => Err(fault!("{} names no stream. Write /amq/queue/NAME", Quoted(destination))),
     }
 }
