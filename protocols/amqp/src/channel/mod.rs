@@ -57,7 +57,7 @@ enum Mode {
 /// What a connection's channels keep that the core has not seen, and so cannot count.
 #[derive(Default)]
 pub struct Held {
-    partial_bytes: usize,
+    pub partial_bytes: usize,
     transaction_bytes: usize,
 }
 

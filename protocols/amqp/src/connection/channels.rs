@@ -33,6 +33,10 @@ pub struct Channels {
 }
 
 impl Channels {
+    pub fn unfinished_bytes(&self) -> usize {
+        self.held.partial_bytes
+    }
+
     pub fn new(tuning: Tuning) -> Self {
         Self { tuning, ..Self::default() }
     }

@@ -81,6 +81,10 @@ impl Frontend for Amqp {
         input.len() - frames.rest.len()
     }
 
+    fn unfinished_bytes(&self) -> usize {
+        self.channels.unfinished_bytes()
+    }
+
     #[inline]
     fn reply(
         &mut self,
