@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use crate::mqtt::Session;
 use crate::probe;
 use crate::trial::Trial;
+use troika_bench_support::Session;
 
 const SPARSE_TOPICS: u64 = 10_000;
 
@@ -47,7 +47,7 @@ pub fn bystander(trial: &Trial) -> Result<()> {
 /// All of the traffic is stored, since its live subscriber has a persistent session too.
 pub fn sparse(trial: &Trial) -> Result<()> {
     let messages = trial.scaled(10_000_000);
-    let mut sleeper = trial.mqtt("sleeper", Session::Persistent)?;
+    let mut sleeper = trial.server.mqtt("sleeper", Session::Persistent)?;
     sleeper.subscribe(["sparse/0/0000".into()])?;
     sleeper.disconnect()?;
 
@@ -57,7 +57,7 @@ pub fn sparse(trial: &Trial) -> Result<()> {
     trial.rate_row("Rate of the traffic", &report);
     trial.disk_row(&format!("{messages} × 1 KB"), "500 MB");
 
-    let mut sleeper = trial.mqtt("sleeper", Session::Resumed)?;
+    let mut sleeper = trial.server.mqtt("sleeper", Session::Resumed)?;
     let kept = messages.div_ceil(SPARSE_TOPICS);
     sleeper
         .expect(0, kept)

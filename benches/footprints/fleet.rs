@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rumqttc::QoS;
 
-use crate::mqtt::Session;
 use crate::trial::Trial;
+use troika_bench_support::Session;
 
 /// Publishes or filters that are sent before waiting for the broker.
 const BATCH: u64 = 1_000;
@@ -36,12 +36,12 @@ pub fn sessions(trial: &mut Trial) -> Result<()> {
     let (sessions, topics) = (trial.scaled(100_000), trial.scaled(1_000_000));
     let device = |number| format!("device-{number}");
     for number in 0..sessions {
-        let mut client = trial.mqtt(&device(number), Session::Persistent)?;
+        let mut client = trial.server.mqtt(&device(number), Session::Persistent)?;
         client.subscribe([format!("commands/{number}/#")])?;
         client.disconnect()?;
     }
     let topic = |number| format!("fleet/{}/sensor-{}", number / 10, number % 10);
-    let mut client = trial.mqtt("retainer", Session::Clean)?;
+    let mut client = trial.server.mqtt("retainer", Session::Clean)?;
     for batch in batches(topics) {
         for number in batch.clone() {
             client.publish(&topic(number), QoS::AtLeastOnce, true, &body(number))?;
@@ -56,7 +56,7 @@ pub fn sessions(trial: &mut Trial) -> Result<()> {
     trial.megabytes_row("Memory after the restart", trial.server.resident_bytes()?, "400 MB");
 
     for number in (0..sessions).rev().step_by(CHECK_INTERVAL) {
-        trial.mqtt(&device(number), Session::Resumed)?.disconnect()?;
+        trial.server.mqtt(&device(number), Session::Resumed)?.disconnect()?;
     }
     (0..topics)
         .rev()
@@ -67,7 +67,7 @@ pub fn sessions(trial: &mut Trial) -> Result<()> {
 pub fn wear(trial: &Trial) -> Result<()> {
     let updates = trial.scaled(1_200);
     let topic = |number| format!("home/sensor-{}/state", number % 100);
-    let mut client = trial.mqtt("home", Session::Clean)?;
+    let mut client = trial.server.mqtt("home", Session::Clean)?;
     let mut update = |number| {
         client.publish(&topic(number), QoS::AtMostOnce, true, &body(number))?;
         client.flush().map(|()| sleep(UPDATE_INTERVAL))
@@ -97,7 +97,8 @@ pub fn matching(trial: &Trial) -> Result<()> {
     let without = topic_counts.map(run);
     let digits = (count - 1).to_string().len();
     for batch in batches(count) {
-        let mut client = trial.mqtt(&format!("device-{}", batch.start), Session::Persistent)?;
+        let mut client =
+            trial.server.mqtt(&format!("device-{}", batch.start), Session::Persistent)?;
         client.subscribe(batch.map(|number| match number % 4 {
             0 => format!("match/0/{number:0digits$}/state"),
             1 => format!("match/+/other-{number}"),
@@ -117,7 +118,7 @@ pub fn matching(trial: &Trial) -> Result<()> {
 }
 
 fn check_retained(trial: &Trial, topic: &str, number: u64) -> Result<()> {
-    let mut client = trial.mqtt("checker", Session::Clean)?;
+    let mut client = trial.server.mqtt("checker", Session::Clean)?;
     client.subscribe([topic.into()])?;
     let message = client.expect(0, 1).with_context(|| format!("{topic} has no retained value"))?;
     ensure!(message.is_some_and(|message| message.payload == body(number)), "{topic} is stale");

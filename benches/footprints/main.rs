@@ -4,7 +4,6 @@
 
 mod backlogs;
 mod fleet;
-mod mqtt;
 mod probe;
 mod trial;
 

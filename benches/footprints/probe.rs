@@ -7,15 +7,15 @@ use anyhow::{Context, Result};
 use rumqttc::QoS;
 use troika_clients::bench::Report;
 
-use crate::mqtt::Session;
 use crate::trial::Trial;
+use troika_bench_support::Session;
 
 const INTERVAL: Duration = Duration::from_millis(1);
 
 /// Runs a `troika bench` command line. Meanwhile a persistent session sends itself a QoS 1 message
 /// each millisecond, and times how long it takes to be both confirmed and delivered.
 pub fn beside(trial: &Trial, during: &str, command_line: &str) -> Result<Report> {
-    let mut client = trial.mqtt("probe", Session::Persistent)?;
+    let mut client = trial.server.mqtt("probe", Session::Persistent)?;
     client.subscribe(["probe".into()])?;
     let mut times = Vec::new();
     let report = thread::scope(|scope| {

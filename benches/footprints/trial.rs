@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use troika_bench_support::Server;
-use troika_clients::bench::{self, Args, Report};
-
-use crate::mqtt::{Mqtt, Session};
+use troika_clients::bench::Report;
 
 pub struct Trial {
     pub name: String,
@@ -21,18 +19,9 @@ impl Trial {
 
     /// Runs what would follow `troika bench`.
     pub fn bench(&self, command_line: &str) -> Result<Report> {
-        let args = Args { target: self.server.target(), ..Args::parse(command_line)? };
-        // Without an address, the generator would go to the protocol's usual port, whoever is there.
-        ensure!(self.server.can_run(&args), "this broker cannot run {}", args.workload.name);
-        let report = bench::measure(&args).with_context(|| command_line.to_owned())?;
+        let report = self.server.bench(command_line)?;
         eprintln!("{report}");
         Ok(report)
-    }
-
-    pub fn mqtt(&self, client_id: &str, session: Session) -> Result<Mqtt> {
-        let address = self.server.target().mqtt.context("this broker does not speak MQTT")?;
-        Mqtt::connect(&address, client_id, session)
-            .with_context(|| format!("cannot connect as {client_id}"))
     }
 
     pub fn row(&self, figure: &str, measured: &str, target: &str) {

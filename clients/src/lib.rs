@@ -5,3 +5,4 @@ pub mod bridge;
 mod codec;
 pub mod remote;
 mod socket;
+mod websocket;

@@ -1,4 +1,4 @@
-//! A TCP socket, with or without TLS. It blocks or not, as the TCP socket is set.
+//! A TCP socket, plain or under TLS or WebSocket. It blocks or not, as the TCP socket is set.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -10,6 +10,8 @@ use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore};
 use troika_transport::{crypto_provider, pem};
+
+use crate::websocket::WebSocket;
 
 /// rustls asks for 4 KiB at a time, which would be a system call each.
 const READ_BYTES: usize = 64 * 1024;
@@ -58,6 +60,7 @@ impl Connector {
 pub enum Socket {
     Plain(TcpStream),
     Tls(Box<Tls>),
+    Web(Box<WebSocket>),
 }
 
 pub struct Tls {
@@ -72,6 +75,7 @@ impl Socket {
         match self {
             Self::Plain(tcp) => tcp,
             Self::Tls(tls) => tls.tcp.get_ref(),
+            Self::Web(web) => web.tcp(),
         }
     }
 
@@ -80,6 +84,7 @@ impl Socket {
         match self {
             Self::Plain(_) => true,
             Self::Tls(tls) => tls.is_drained,
+            Self::Web(_) => false,
         }
     }
 }
@@ -89,6 +94,7 @@ impl Read for Socket {
         match self {
             Self::Plain(tcp) => tcp.read(buffer),
             Self::Tls(tls) => tls.read(buffer),
+            Self::Web(web) => web.read(buffer),
         }
     }
 }
@@ -98,6 +104,7 @@ impl Write for Socket {
         match self {
             Self::Plain(tcp) => tcp.write(bytes),
             Self::Tls(tls) => tls.flush().and_then(|()| tls.session.writer().write(bytes)),
+            Self::Web(web) => web.write(bytes),
         }
     }
 
@@ -105,6 +112,7 @@ impl Write for Socket {
         match self {
             Self::Plain(_) => Ok(()),
             Self::Tls(tls) => tls.flush(),
+            Self::Web(web) => web.flush(),
         }
     }
 }

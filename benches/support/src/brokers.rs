@@ -13,6 +13,7 @@ use clap::ValueEnum;
 use troika_clients::bench::{Feature, MqttVersion, Protocol, Target, Workload};
 
 use crate::certificate::Certificate;
+use crate::testbed::Transport;
 
 const ACTIVEMQ_HOME: &str = "/usr/share/activemq";
 
@@ -122,21 +123,28 @@ impl Broker {
                 Self::RabbitmqQuorum if workload.consume_over == Protocol::Mqtt => {
                     workload.qos == 1
                 }
-                // Quorum queues refuse `x-max-priority`, and are not meant to come in thousands.
+                // Quorum queues refuse `x-max-priority`, are not meant to come in thousands, and
+                // have no part in a stream.
                 Self::RabbitmqQuorum => {
-                    workload.feature != Some(Feature::Priorities) && workload.shape.queues == 1
+                    !matches!(workload.feature, Some(Feature::Priorities | Feature::Stream))
+                        && workload.shape.queues == 1
                 }
                 Self::Nats => workload.qos < 2 && mqtt_version == MqttVersion::V3,
                 _ => true,
             }
     }
 
-    pub(crate) fn target(self, ports: Ports, tls: Option<&Certificate>) -> Target {
+    pub(crate) fn target(self, ports: Ports, transport: &Transport) -> Target {
+        let (tls, websocket) = (transport.certificate(), matches!(transport, Transport::WebSocket));
+        let ports = Ports {
+            mqtt: if websocket && self == Self::Troika { ports.http } else { ports.mqtt },
+            ..ports
+        };
         let address =
             |protocol| self.protocols().contains(&protocol).then(|| loopback(ports.of(protocol)));
         let [mqtt, amqp, stomp] = [Protocol::Mqtt, Protocol::Amqp, Protocol::Stomp].map(address);
         let ca_file = tls.map(|certificate| certificate.cert_file.clone());
-        Target { mqtt, amqp, stomp, tls: tls.is_some(), ca_file, ..Target::default() }
+        Target { mqtt, amqp, stomp, tls: tls.is_some(), ca_file, websocket, ..Target::default() }
     }
 
     pub(crate) fn find(self, troika: &Path) -> Result<Option<Installed>> {
@@ -185,9 +193,10 @@ impl Installed {
         &self,
         directory: &Path,
         ports: Ports,
-        tls: Option<&Certificate>,
+        transport: &Transport,
         mqtt_version: MqttVersion,
     ) -> Result<Vec<Command>> {
+        let (tls, websocket) = (transport.certificate(), matches!(transport, Transport::WebSocket));
         let [mqtt, amqp, stomp, http] =
             [ports.mqtt, ports.amqp, ports.stomp, ports.http].map(loopback);
         let write =
@@ -220,8 +229,11 @@ impl Installed {
                 broker.args(["-c", "broker.conf"]);
             }
             Broker::Rumqttd => {
-                let section =
-                    if mqtt_version == MqttVersion::V5 { "[v5.bench]" } else { "[v4.bench]" };
+                let section = match mqtt_version {
+                    _ if websocket => "[ws.bench]",
+                    MqttVersion::V3 => "[v4.bench]",
+                    MqttVersion::V5 => "[v5.bench]",
+                };
                 let settings = [
                     "id = 0",
                     "router.max_connections = 20_000",
@@ -235,7 +247,7 @@ impl Installed {
                     "connections.connection_timeout_ms = 60_000",
                     "connections.dynamic_filters = true",
                     "connections.max_inflight_count = 1_000",
-                    "connections.max_payload_size = 204_800",
+                    "connections.max_payload_size = 104_857_600",
                 ];
                 write("broker.toml", &settings)?;
                 broker.args(["--quiet", "--config", "broker.toml"]);

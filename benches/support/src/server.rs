@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
-use troika_clients::bench::{Args, MqttVersion, Target};
+use troika_clients::bench::{self, Args, MqttVersion, Report, Target};
 
-use crate::Testbed;
 use crate::brokers::{Broker, Installed, Ports};
 use crate::machine::{Cores, spawn};
+use crate::{Mqtt, Session, Testbed};
 
 /// RabbitMQ can take most of a minute on one busy core.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -56,14 +56,15 @@ impl Server {
         }
         let directory = TempDir::with_prefix_in("broker-", &testbed.data_dir)?;
         let log = File::create(directory.path().join(LOG_FILE))?;
-        let tls = testbed.certificate.as_ref();
-        let mut commands = installed.configure(directory.path(), ports, tls, mqtt_version)?;
+        let transport = &testbed.transport;
+        let mut commands = installed.configure(directory.path(), ports, transport, mqtt_version)?;
         for command in &mut commands {
             command.current_dir(&directory).stdin(Stdio::null());
+            command.envs(testbed.preload().map(|library| ("LD_PRELOAD", library)));
             command.stdout(log.try_clone()?).stderr(log.try_clone()?);
         }
         let broker = installed.broker;
-        let target = broker.target(ports, tls);
+        let target = broker.target(ports, transport);
         let mut server =
             Self { broker, ports, target, cores, commands, processes: Vec::new(), directory };
         server.launch().context("cannot start the broker")?;
@@ -86,8 +87,19 @@ impl Server {
         self.ports.http
     }
 
-    pub fn can_run(&self, args: &Args) -> bool {
-        self.broker.can_run(&args.workload, args.overrides.mqtt_version)
+    /// Runs what would follow `troika bench`.
+    pub fn bench(&self, command_line: &str) -> Result<Report> {
+        let args = Args { target: self.target(), ..Args::parse(command_line)? };
+        // Without an address, the generator would go to the protocol's usual port, whoever is there.
+        let can_run = self.broker.can_run(&args.workload, args.overrides.mqtt_version);
+        ensure!(can_run, "this broker cannot run {}", args.workload.name);
+        bench::measure(&args).with_context(|| command_line.to_owned())
+    }
+
+    pub fn mqtt(&self, client_id: &str, session: Session) -> Result<Mqtt> {
+        let address = self.target.mqtt.as_ref().context("this broker does not speak MQTT")?;
+        Mqtt::connect(address, client_id, session)
+            .with_context(|| format!("cannot connect as {client_id}"))
     }
 
     fn launch(&mut self) -> Result<()> {
@@ -158,9 +170,27 @@ impl Server {
         disk_bytes(self.directory.path())
     }
 
-    fn statistic(&self, file: &str, label: &str) -> Result<u64> {
+    pub fn open_descriptors(&self) -> Result<usize> {
+        Ok(fs::read_dir(self.process_file("fd")?).context("the broker has died")?.count())
+    }
+
+    /// The processor time that it has used, the kernel's included.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let text = fs::read_to_string(self.process_file("stat")?).context("the broker has died")?;
+        // utime and stime, counted from the end of the name, which may hold spaces.
+        let fields =
+            text.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        let ticks: u64 = fields.map(str::parse::<u64>).sum::<Result<_, _>>()?;
+        Ok(Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64))
+    }
+
+    fn process_file(&self, file: &str) -> Result<String> {
         let broker = self.processes.last().context("the broker was not started")?;
-        let path = format!("/proc/{}/{file}", broker.id());
+        Ok(format!("/proc/{}/{file}", broker.id()))
+    }
+
+    fn statistic(&self, file: &str, label: &str) -> Result<u64> {
+        let path = self.process_file(file)?;
         let text = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
         let value = text.lines().find_map(|line| line.strip_prefix(label));
         Ok(value.context("the broker has died")?.trim_end_matches("kB").trim().parse()?)

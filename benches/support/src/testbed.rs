@@ -5,12 +5,15 @@ use std::path::{PathBuf, absolute};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 use troika_clients::bench::raise_open_file_limit;
 
 use crate::brokers::{Broker, Installed, Ports};
 use crate::certificate::Certificate;
 use crate::machine::{self, Cores};
+
+const SLOW_SYNC_LIBRARY: &str = "slow_sync.so";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Conditions")]
@@ -37,9 +40,23 @@ pub struct Testbed {
     pub(crate) cores: Option<Cores>,
     pub(crate) data_dir: PathBuf,
     pub(crate) ports: Ports,
-    /// With one, clients connect over TLS.
-    pub(crate) certificate: Option<Certificate>,
+    pub(crate) transport: Transport,
+    /// Holds the library that slows a broker's syncs, if they are to be slow.
+    slow_disk: Option<TempDir>,
     sync_time: Duration,
+}
+
+/// How clients connect.
+pub(crate) enum Transport {
+    Tcp,
+    Tls(Certificate),
+    WebSocket,
+}
+
+impl Transport {
+    pub fn certificate(&self) -> Option<&Certificate> {
+        if let Self::Tls(certificate) = self { Some(certificate) } else { None }
+    }
 }
 
 impl Testbed {
@@ -51,7 +68,8 @@ impl Testbed {
             troika: absolute(conditions.troika.clone().unwrap_or_else(|| built_troika.into()))?,
             cores: (!conditions.unpinned).then(Cores::choose).transpose()?,
             ports: Ports::starting_at(conditions.base_port),
-            certificate: None,
+            transport: Transport::Tcp,
+            slow_disk: None,
             sync_time: machine::check_disk(&data_dir)?,
             data_dir,
         })
@@ -59,8 +77,34 @@ impl Testbed {
 
     /// Only for brokers that are [`Broker::is_set_up_for_tls`].
     pub fn use_tls(&mut self) -> Result<()> {
-        self.certificate = Some(Certificate::new(&self.data_dir)?);
+        self.transport = Transport::Tls(Certificate::new(&self.data_dir)?);
         Ok(())
+    }
+
+    /// Only for MQTT, on Troika and rumqttd.
+    pub fn use_websocket(&mut self) {
+        self.transport = Transport::WebSocket;
+    }
+
+    /// Makes each of a broker's syncs take `delay` longer. It needs a C compiler.
+    pub fn use_slow_disk(&mut self, delay: Duration) -> Result<()> {
+        let directory = TempDir::with_prefix_in("slow-disk-", &self.data_dir)?;
+        std::fs::write(directory.path().join("slow_sync.c"), include_str!("slow_sync.c"))?;
+        let mut compiler = Command::new("cc");
+        compiler.args(["-shared", "-fPIC", "-o", SLOW_SYNC_LIBRARY, "slow_sync.c"]);
+        compiler.arg(format!("-DDELAY_US={}", delay.as_micros())).current_dir(&directory);
+        ensure!(compiler.status().context("cannot run cc")?.success(), "cc failed");
+        self.slow_disk = Some(directory);
+        Ok(())
+    }
+
+    /// Undoes the three above.
+    pub fn use_defaults(&mut self) {
+        (self.transport, self.slow_disk) = (Transport::Tcp, None);
+    }
+
+    pub(crate) fn preload(&self) -> Option<PathBuf> {
+        self.slow_disk.as_ref().map(|directory| directory.path().join(SLOW_SYNC_LIBRARY))
     }
 
     /// Starts `command` on the broker's core, and leaves this thread on the generator's.
@@ -82,7 +126,7 @@ impl fmt::Display for Testbed {
             }
             None => writeln!(formatter, "- Broker and generator unpinned.")?,
         }
-        if self.certificate.is_some() {
+        if self.transport.certificate().is_some() {
             writeln!(formatter, "- Every connection is over TLS, with a P-256 certificate.")?;
         }
         let (sync_us, directory) = (self.sync_time.as_micros(), &self.data_dir);

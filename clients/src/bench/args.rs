@@ -10,7 +10,7 @@ use super::body::STAMP_BYTES;
 use super::workload::{WORKLOADS, Workload};
 
 /// Leaves room for the topic under MQTT's limit of 256 MiB a packet.
-const MAX_BODY_BYTES: i64 = 255 * 1024 * 1024;
+const MAX_BODY_BYTES: usize = 255 * 1024 * 1024;
 /// A day: far beyond any benchmark, and far short of overflowing a clock.
 const MAX_SECONDS: f64 = 86_400.0;
 /// Keeps every name made from it well within AMQP's 255 bytes.
@@ -62,6 +62,9 @@ pub struct Target {
     /// The certificate authorities to trust, as PEM [default: the system's]
     #[arg(long, value_name = "FILE", requires = "tls")]
     pub ca_file: Option<PathBuf>,
+    /// Speak MQTT over WebSocket, at the path /mqtt of --mqtt
+    #[arg(long, conflicts_with = "tls", requires = "mqtt")]
+    pub websocket: bool,
     /// The user to log in as [default: none over MQTT, guest over AMQP and STOMP]
     #[arg(long, value_parser = short_line)]
     pub user: Option<String>,
@@ -100,9 +103,21 @@ pub struct Overrides {
     /// AMQP queues that each group's publishers take in turn
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub queues: Option<u32>,
-    /// The size of each body
-    #[arg(long, value_name = "BYTES", value_parser = value_parser!(u32).range(STAMP_BYTES as i64..=MAX_BODY_BYTES))]
+    /// The size of each body; empty ones can only be counted, not checked
+    #[arg(long, value_name = "BYTES", value_parser = body_bytes)]
     pub body_bytes: Option<u32>,
+    /// A group's subscribers share its messages: in an MQTT share group, or from one queue
+    #[arg(long)]
+    pub competing: bool,
+    /// Subscribe to each MQTT topic by name, instead of with one wildcard
+    #[arg(long)]
+    pub exact_filters: bool,
+    /// User properties on each MQTT 5 message
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub user_properties: u8,
+    /// Publish at most this many messages a second in each group [default: as many as possible]
+    #[arg(long, value_name = "MESSAGES", value_parser = value_parser!(u32).range(1..))]
+    pub rate: Option<u32>,
     /// The MQTT version to speak
     #[arg(long, value_name = "VERSION", default_value = "3.1.1")]
     pub mqtt_version: MqttVersion,
@@ -141,6 +156,13 @@ impl Workload {
             .map(|workload| PossibleValue::new(workload.name).help(workload.summary));
         PossibleValuesParser::new(names)
             .try_map(|name| Self::named(&name).ok_or("no such workload"))
+    }
+}
+
+fn body_bytes(text: &str) -> Result<u32, String> {
+    match text.parse() {
+        Ok(bytes @ (0 | STAMP_BYTES..=MAX_BODY_BYTES)) => Ok(bytes as u32),
+        _ => Err(format!("expected 0, or {STAMP_BYTES} to {MAX_BODY_BYTES}")),
     }
 }
 

@@ -1,4 +1,5 @@
 //! Message bodies: a stamp, then random filler that the stamp determines, so a subscriber can check every byte.
+//! An empty body has neither.
 
 use anyhow::{Result, bail, ensure};
 
@@ -22,17 +23,21 @@ pub struct Stamp {
 pub struct Bodies {
     pool: Vec<u8>,
     filler_bytes: usize,
+    is_empty: bool,
 }
 
 impl Bodies {
     pub fn new(body_bytes: usize) -> Self {
-        let filler_bytes = body_bytes - STAMP_BYTES;
+        let filler_bytes = body_bytes.saturating_sub(STAMP_BYTES);
         let mut pool = vec![0; POOL_BYTES as usize + filler_bytes];
         fastrand::Rng::with_seed(POOL_SEED).fill(&mut pool);
-        Self { pool, filler_bytes }
+        Self { pool, filler_bytes, is_empty: body_bytes == 0 }
     }
 
     pub fn write(&self, stamp: Stamp, out: &mut Vec<u8>) {
+        if self.is_empty {
+            return;
+        }
         out.extend_from_slice(&stamp.publisher.to_le_bytes());
         out.extend_from_slice(&stamp.sequence.to_le_bytes());
         out.extend_from_slice(&stamp.sent_ns.to_le_bytes());
@@ -41,7 +46,11 @@ impl Bodies {
 
     /// The stamp of a body that is just as [`write`](Self::write) made it.
     #[inline]
-    pub fn check(&self, body: &[u8]) -> Result<Stamp> {
+    pub fn check(&self, body: &[u8]) -> Result<Option<Stamp>> {
+        if self.is_empty {
+            ensure!(body.is_empty(), "a body has {} bytes instead of none", body.len());
+            return Ok(None);
+        }
         let Some((stamp, filler)) =
             split_stamp(body).filter(|(_, filler)| filler.len() == self.filler_bytes)
         else {
@@ -53,7 +62,7 @@ impl Bodies {
             stamp.sequence,
             stamp.publisher
         );
-        Ok(stamp)
+        Ok(Some(stamp))
     }
 
     fn filler(&self, stamp: Stamp) -> &[u8] {
@@ -85,7 +94,7 @@ mod tests {
         let stamp = Stamp { publisher: u32::MAX, sequence: u64::MAX, sent_ns: 5 };
         let (bodies, mut body) = (Bodies::new(100), Vec::new());
         bodies.write(stamp, &mut body);
-        assert_eq!(Bodies::new(100).check(&body).unwrap(), stamp);
+        assert_eq!(Bodies::new(100).check(&body).unwrap(), Some(stamp));
         for length in 0..body.len() {
             assert!(
                 bodies.check(&body[..length]).unwrap_err().to_string().contains("instead of 100")

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::protocols::{self, Client, Event, Identity, Request};
 use super::workload::Protocol;
 use crate::socket::{Connector, Socket};
+use crate::websocket::WebSocket;
 
 /// Small, because most connections only ever get acknowledgements.
 const FIRST_READ_BYTES: usize = 1024;
@@ -45,6 +46,10 @@ impl<'a> Dialer<'a> {
         stream.set_write_timeout(Some(self.plan.timeout))?;
         let stream = match &self.tls {
             Some(tls) => tls.connect(stream).context("the TLS handshake failed")?,
+            None if self.plan.target.websocket && self.protocol == Protocol::Mqtt => {
+                let url = format!("ws://{}/mqtt", self.plan.address(self.protocol));
+                Socket::Web(Box::new(WebSocket::open(stream, &url, "mqtt")?))
+            }
             None => Socket::Plain(stream),
         };
         let mut connection =

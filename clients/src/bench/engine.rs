@@ -13,12 +13,12 @@ use anyhow::{Context, Result, bail, ensure};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
-use super::body::{Bodies, Stamp};
+use super::body::{Bodies, STAMP_BYTES, Stamp};
 use super::connection::{Connection, Input};
 use super::plan::{Mode, Plan};
 use super::protocols::Event;
 use super::report::{Meter, Report};
-use super::sequence::SequenceChecker;
+use super::sequence::{SequenceChecker, ShareChecker};
 use super::workload::Kind;
 
 /// The most body bytes in one write: enough to hide the system call, few enough to keep subscribers read meanwhile.
@@ -50,6 +50,9 @@ struct Subscriber {
 #[derive(Default)]
 struct Group {
     sent: u64,
+    delivered: u64,
+    /// If its subscribers compete, this stands in for their own checkers.
+    shared: Option<ShareChecker>,
     /// Publishers that may be able to send, in the order of their turns.
     line: VecDeque<usize>,
     /// Whether it is in [`Engine::awake`].
@@ -106,13 +109,19 @@ impl<'a> Engine<'a> {
             );
             Subscriber { connection, checker, delivered: 0 }
         });
+        let group = |index| Group {
+            shared: plan
+                .competing
+                .then(|| ShareChecker::new(index * shape.publishers, shape.publishers)),
+            ..Group::default()
+        };
         Ok(Self {
             plan,
             bodies: Bodies::new(shape.body_bytes as usize),
             poll,
             publishers: publishers.collect(),
             subscribers: subscribers.collect(),
-            groups: (0..shape.groups).map(|_| Group::default()).collect(),
+            groups: (0..shape.groups).map(group).collect(),
             awake: VecDeque::new(),
             epoch: Instant::now(),
             meter: Meter::start(),
@@ -165,7 +174,7 @@ impl<'a> Engine<'a> {
             self.publishers.iter().fold(0, |sum, publisher| publisher.quota.saturating_add(sum));
         let confirms = if self.plan.workload.qos > 0 { quotas } else { 0 };
         let deliveries = match self.plan.mode {
-            Mode::Timed | Mode::Counted(_) => quotas * u64::from(self.plan.shape.subscribers),
+            Mode::Timed | Mode::Counted(_) => quotas * u64::from(self.plan.copies()),
             Mode::Fill(messages) | Mode::Drain(messages) => messages.saturating_mul(subscribers),
         };
         self.run_until(|engine| engine.confirmed >= confirms && engine.delivered >= deliveries)
@@ -175,6 +184,9 @@ impl<'a> Engine<'a> {
         let mut events = Events::with_capacity(EVENTS_PER_TURN);
         let (mut progress, mut last_progress) = (0, Instant::now());
         while !done(self) {
+            if self.plan.rate.is_some() {
+                (0..self.groups.len()).for_each(|group| self.wake(group));
+            }
             for _ in 0..self.awake.len() {
                 let Some(group) = self.awake.pop_front() else { break };
                 self.publish(group)?;
@@ -214,10 +226,16 @@ impl<'a> Engine<'a> {
         let shape = self.plan.shape;
         let subscribers =
             self.subscribers.get(members(group_index, shape.subscribers)).unwrap_or_default();
-        let slowest = subscribers.iter().map(|subscriber| subscriber.delivered).min();
-        let limit = slowest.map_or(u64::MAX, |delivered| delivered + u64::from(shape.ahead));
-        let batch = (BATCH_BYTES / u64::from(shape.body_bytes)).max(1);
         let group = &mut self.groups[group_index];
+        let slowest = match group.shared {
+            Some(_) => Some(group.delivered),
+            None => subscribers.iter().map(|subscriber| subscriber.delivered).min(),
+        };
+        let mut limit = slowest.map_or(u64::MAX, |delivered| delivered + u64::from(shape.ahead));
+        if let Some(rate) = self.plan.rate {
+            limit = limit.min((self.epoch.elapsed().as_secs_f64() * f64::from(rate)) as u64 + 1);
+        }
+        let batch = (BATCH_BYTES / u64::from(shape.body_bytes).max(STAMP_BYTES as u64)).max(1);
         for _ in 0..group.line.len() {
             let Some(index) = group.line.pop_front_if(|_| group.sent < limit) else { break };
             let publisher = &mut self.publishers[index];
@@ -271,14 +289,22 @@ impl<'a> Engine<'a> {
         let interval = if self.plan.workload.kind == Kind::Latency { 1 } else { SAMPLE_INTERVAL };
         // A backlog was stamped by the clock of another run.
         let timed = self.plan.mode.is_live();
-        let before = *delivered;
+        let (before, group_index) = (*delivered, index / self.plan.shape.subscribers as usize);
+        let group = &mut self.groups[group_index];
         exchange(connection, readiness, |connection| {
             let now_ns = elapsed_ns(self.epoch);
             while let Some(event) = connection.next_event()? {
                 let Event::Delivery(body) = event else { continue };
-                let stamp = self.bodies.check(body)?;
-                checker.accept(stamp.publisher, stamp.sequence)?;
                 *delivered += 1;
+                let Some(stamp) = self.bodies.check(body)? else { continue };
+                match &mut group.shared {
+                    None => checker.accept(stamp.publisher, stamp.sequence)?,
+                    Some(shared) => {
+                        let sent =
+                            self.publishers.get(stamp.publisher as usize).map_or(0, |it| it.sent);
+                        shared.accept(stamp.publisher, stamp.sequence, sent)?;
+                    }
+                }
                 if self.until_sample == 0 {
                     self.until_sample = interval;
                     if timed {
@@ -291,7 +317,8 @@ impl<'a> Engine<'a> {
             Ok(())
         })?;
         self.delivered += *delivered - before;
-        self.wake(index / self.plan.shape.subscribers as usize);
+        group.delivered += *delivered - before;
+        self.wake(group_index);
         Ok(())
     }
 
@@ -309,7 +336,12 @@ impl<'a> Engine<'a> {
                 Mode::Drain(messages) => self.plan.share(messages, position),
                 _ => self.publishers[publisher].sent,
             });
-            subscriber.checker.finish(sent).with_context(|| format!("subscriber {index}"))?;
+            let checked = match &self.groups[index / shape.subscribers as usize] {
+                Group { shared: Some(_), delivered, .. } => check_count(*delivered, sent.sum()),
+                _ if shape.body_bytes == 0 => check_count(subscriber.delivered, sent.sum()),
+                _ => subscriber.checker.finish(sent),
+            };
+            checked.with_context(|| format!("subscriber {index}"))?;
         }
         for (index, Publisher { sent, confirmed, .. }) in self.publishers.iter().enumerate() {
             let complete = self.plan.workload.qos == 0 || confirmed == sent;
@@ -370,6 +402,12 @@ fn exchange(
             return Ok(());
         }
     }
+}
+
+fn check_count(came: u64, sent: u64) -> Result<()> {
+    ensure!(came >= sent, "loss: only {came} of {sent} messages came");
+    ensure!(came == sent, "surplus: {came} messages came, not {sent}");
+    Ok(())
 }
 
 fn members(group: usize, per_group: u32) -> Range<usize> {

@@ -33,6 +33,10 @@ pub struct Plan {
     pub name: String,
     pub target: Target,
     pub mqtt_version: MqttVersion,
+    pub competing: bool,
+    pub exact_filters: bool,
+    pub user_properties: u8,
+    pub rate: Option<u32>,
     pub warm_up: Duration,
     pub duration: Duration,
     pub timeout: Duration,
@@ -69,7 +73,12 @@ impl Plan {
             shape.subscribers == 1 || (shape.queues == 1 && workload.feature.is_none()),
             "this workload has one subscriber in each group: use --groups for more"
         );
+        ensure!(
+            given.user_properties == 0 || given.mqtt_version == MqttVersion::V5,
+            "--user-properties needs --mqtt-version 5"
+        );
         if backlog.is_some() {
+            ensure!(!given.competing, "--fill and --drain do not go with --competing");
             ensure!(
                 workload.kind == Kind::Throughput && workload.qos > 0,
                 "--fill and --drain need a workload that stores and confirms in bulk, such as amqp-durable or mqtt-q1"
@@ -90,6 +99,10 @@ impl Plan {
             name,
             target: args.target.clone(),
             mqtt_version: given.mqtt_version,
+            competing: given.competing,
+            exact_filters: given.exact_filters,
+            user_properties: given.user_properties,
+            rate: given.rate,
             warm_up: given.warm_up,
             duration: given.duration,
             timeout: given.timeout,
@@ -98,7 +111,12 @@ impl Plan {
 
     /// Whether messages go to a topic that each subscriber subscribes to, rather than straight to the group's queue.
     pub fn uses_topics(&self) -> bool {
-        self.workload.publish_over == Protocol::Mqtt || self.shape.subscribers > 1
+        self.workload.publish_over == Protocol::Mqtt || self.copies() > 1
+    }
+
+    /// How many subscribers get each message.
+    pub fn copies(&self) -> u32 {
+        if self.competing { 1 } else { self.shape.subscribers }
     }
 
     /// How many of a backlog's `messages` come from one publisher.
@@ -159,7 +177,8 @@ mod tests {
             ("mqtt-idle --messages 5", "sends no messages"),
             ("mqtt-q1 --queues 5", "plain AMQP"),
             ("amqp-headers --subscribers 2", "one subscriber"),
-            ("mqtt-q0 --body-bytes 19", "not in 20.."),
+            ("mqtt-q0 --body-bytes 19", "0, or 20 to"),
+            ("mqtt-q0 --user-properties 1", "--mqtt-version 5"),
             ("mqtt-q0 --duration 0", "more than 0"),
             ("mqtt-q0 --warm-up NaN", "number of seconds"),
             ("mqtt-q0 --name a/#", "letters, digits"),

@@ -1,6 +1,8 @@
 //! One subscriber's check that it gets each publisher's messages 0, 1, 2 … with none missing, doubled or out of turn.
 
-use anyhow::{Error, Result, anyhow, ensure};
+use std::collections::VecDeque;
+
+use anyhow::{Error, Result, anyhow, bail, ensure};
 
 /// A publisher that takes several queues in turn keeps its order only within each.
 pub struct SequenceChecker {
@@ -50,6 +52,37 @@ impl SequenceChecker {
     }
 }
 
+/// The check of competing subscribers together: each message comes to one of them, in any order.
+pub struct ShareChecker {
+    first_publisher: u32,
+    /// For each publisher, the first message that has not come, and which from there on have.
+    windows: Vec<(u64, VecDeque<bool>)>,
+}
+
+impl ShareChecker {
+    pub fn new(first_publisher: u32, publishers: u32) -> Self {
+        Self { first_publisher, windows: vec![Default::default(); publishers as usize] }
+    }
+
+    /// No message from `sent` on has been published. So if that many are accepted, none is lost.
+    #[inline]
+    pub fn accept(&mut self, publisher: u32, sequence: u64, sent: u64) -> Result<()> {
+        let window = self.windows.get_mut(publisher.wrapping_sub(self.first_publisher) as usize);
+        let Some((due, came)) = window else { return Err(fault(publisher, sequence, None)) };
+        ensure!(sequence < sent, "surplus: publisher {publisher} sent no message {sequence}");
+        let place = sequence.checked_sub(*due).map(|place| place as usize);
+        let Some(place) = place.filter(|&place| came.get(place) != Some(&true)) else {
+            bail!("duplicate: message {sequence} of publisher {publisher} came twice");
+        };
+        came.resize(came.len().max(place + 1), false);
+        came[place] = true;
+        while came.pop_front_if(|came| *came).is_some() {
+            *due += 1;
+        }
+        Ok(())
+    }
+}
+
 #[cold]
 fn fault(publisher: u32, sequence: u64, due: Option<u64>) -> Error {
     let Some(due) = due else {
@@ -87,6 +120,24 @@ mod tests {
         ] {
             assert!(check(deliveries, &[2]).unwrap_err().starts_with(name), "{deliveries:?}");
         }
+    }
+
+    #[test]
+    fn competitors_may_reorder_but_not_repeat() {
+        let mut checker = ShareChecker::new(FIRST, 1);
+        for sequence in [1, 0, 3] {
+            checker.accept(FIRST, sequence, 4).unwrap();
+        }
+        for (publisher, sequence, name) in [
+            (FIRST, 0, "duplicate"),
+            (FIRST, 3, "duplicate"),
+            (FIRST, 4, "surplus"),
+            (0, 2, "stray"),
+        ] {
+            let error = checker.accept(publisher, sequence, 4).unwrap_err();
+            assert!(error.to_string().starts_with(name), "{error}");
+        }
+        checker.accept(FIRST, 2, 4).unwrap();
     }
 
     #[test]

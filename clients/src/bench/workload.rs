@@ -45,6 +45,7 @@ pub enum Feature {
     DelayByExpiry,
     HeadersExchange,
     Transactions,
+    Stream,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -227,6 +228,11 @@ pub const WORKLOADS: &[Workload] = {
             "Each publisher commits --window messages at a time",
         )
         .publishers(10, 100),
+        Workload::amqp(
+            "amqp-stream",
+            Some(Stream),
+            "As amqp-durable, through a stream; --drain replays it",
+        ),
         Workload::amqp("amqp-many-queues", None, "As amqp-durable, over 10,000 queues in turn")
             .queues(10_000),
         Workload::new("stomp-transient", Stomp, 0, "A queue with neither receipts nor acks"),

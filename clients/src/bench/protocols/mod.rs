@@ -88,9 +88,9 @@ impl Identity {
         format!("{}-{}-{role}{}", plan.name, self.group, self.index)
     }
 
-    /// A subscriber's own queue. For a publisher, the queue of its group's first subscriber.
+    /// A subscriber's own queue. For a publisher or a competitor, that of its group's first subscriber.
     fn queue(self, plan: &Plan) -> String {
-        let index = if self.role == Role::Publisher { 0 } else { self.index };
+        let index = if self.role == Role::Publisher || plan.competing { 0 } else { self.index };
         Self { role: Role::Subscriber, index, ..self }.name(plan)
     }
 

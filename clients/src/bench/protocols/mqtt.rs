@@ -27,9 +27,12 @@ const CLEAN_SESSION: u8 = 0x02;
 const USER_AND_PASSWORD: u8 = 0xc0;
 const SESSION_EXPIRY: u8 = 0x11;
 const RECEIVE_MAXIMUM: u8 = 0x21;
+const USER_PROPERTY: u8 = 0x26;
 const FIRST_FAILURE_CODE: u8 = 0x80;
 /// The longest there is, so that no pings are needed. Some brokers refuse 0.
 const KEEP_ALIVE_SECONDS: u16 = u16::MAX;
+/// Keeps a SUBSCRIBE to some tens of kilobytes.
+const FILTERS_PER_PACKET: usize = 1_000;
 
 pub fn ping() -> Request {
     vec![PINGREQ, 0]
@@ -43,7 +46,9 @@ pub struct Mqtt {
     /// Whether the broker must already have its session.
     resumes: bool,
     connect: Request,
-    subscribe: Option<Request>,
+    subscribe: Vec<Request>,
+    /// Those of each publish, which a delivery must have too.
+    property_bytes: usize,
     /// A PUBLISH up to its body, and where in that the topic's number is. The packet id follows the number.
     template: Vec<u8>,
     digits: Range<usize>,
@@ -55,30 +60,30 @@ impl Mqtt {
     pub fn new(plan: &Plan, identity: Identity) -> Self {
         let (v5, qos, topics) =
             (plan.mqtt_version == MqttVersion::V5, plan.workload.qos, plan.shape.topics);
-        let no_properties: &[u8] = if v5 { &[0] } else { &[] };
         let root = identity.topic_root(plan, '/');
         let subscriber = identity.role == Role::Subscriber;
         let resumes = subscriber && matches!(plan.mode, Mode::Drain(_));
-        let subscribe = (subscriber && !resumes).then(|| {
-            packet(SUBSCRIBE, &[&[0, 1], no_properties, &string(&format!("{root}/#")), &[qos]], 0)
-        });
 
         let last_topic = (topics - 1).to_string();
         let packet_id: &[u8] = if qos > 0 { &[0, 0] } else { &[] };
         let topic = string(&format!("{root}/{last_topic}"));
-        let template = packet(
-            PUBLISH | qos << 1,
-            &[&topic, packet_id, no_properties],
-            plan.shape.body_bytes as usize,
-        );
-        let topic_end = template.len() - packet_id.len() - no_properties.len();
+        let user_property = |number| {
+            [vec![USER_PROPERTY], string(&format!("name-{number}")), string("some value")].concat()
+        };
+        let properties: Vec<_> = (0..plan.user_properties).flat_map(user_property).collect();
+        // A block of properties is laid out like a packet, less the first byte.
+        let block = if v5 { &packet(0, &[&properties], 0)[1..] } else { &[] };
+        let template =
+            packet(PUBLISH | qos << 1, &[&topic, packet_id, block], plan.shape.body_bytes as usize);
+        let topic_end = template.len() - packet_id.len() - block.len();
         Self {
             v5,
             qos,
             window: if identity.role == Role::Publisher { plan.shape.window } else { 0 },
             resumes,
             connect: connect(plan, &identity.name(plan), subscriber && qos > 0),
-            subscribe,
+            subscribe: if subscriber && !resumes { subscribe(plan, &root) } else { Vec::new() },
+            property_bytes: properties.len(),
             template,
             digits: topic_end - last_topic.len()..topic_end,
             topics,
@@ -111,7 +116,8 @@ impl Mqtt {
         if qos > 0 {
             acknowledge(if qos == 1 { PUBACK } else { PUBREC }, fields.array()?, out);
         }
-        self.properties(&mut fields)?;
+        let properties = self.properties(&mut fields)?;
+        ensure!(properties.0.len() >= self.property_bytes, "a message lost some of its properties");
         Ok(Event::Delivery(fields.0))
     }
 
@@ -136,7 +142,8 @@ impl Mqtt {
     fn on_suback(&self, mut fields: Fields) -> Result<()> {
         fields.u16()?;
         self.properties(&mut fields)?;
-        let code = fields.u8()?;
+        let first = fields.u8()?;
+        let code = fields.0.iter().copied().find(|&code| code != self.qos).unwrap_or(first);
         ensure!(
             code == self.qos,
             "the broker did not grant a subscription at QoS {} (code {code:#04x})",
@@ -153,7 +160,7 @@ impl Client for Mqtt {
 
     /// A remover has nothing left to do: its clean login has ended the session.
     fn prepare(&self) -> Vec<Request> {
-        self.subscribe.iter().cloned().collect()
+        self.subscribe.clone()
     }
 
     fn publish(&mut self, stamp: Stamp, bodies: &Bodies, out: &mut Vec<u8>) {
@@ -232,6 +239,23 @@ fn connect(plan: &Plan, client_id: &str, persistent: bool) -> Request {
         ],
         0,
     )
+}
+
+fn subscribe(plan: &Plan, root: &str) -> Vec<Request> {
+    let group = if plan.competing { format!("$share/{}/", plan.name) } else { String::new() };
+    let digits = (plan.shape.topics - 1).to_string().len();
+    let levels = match plan.exact_filters {
+        true => (0..plan.shape.topics).map(|number| format!("{number:0digits$}")).collect(),
+        false => vec![String::from("#")],
+    };
+    let entry =
+        |level| [string(&format!("{group}{root}/{level}")), vec![plan.workload.qos]].concat();
+    let no_properties: &[u8] = if plan.mqtt_version == MqttVersion::V5 { &[0] } else { &[] };
+    let request = |levels: &[String]| {
+        let entries: Vec<_> = levels.iter().cloned().flat_map(entry).collect();
+        packet(SUBSCRIBE, &[&[0, 1], no_properties, &entries], 0)
+    };
+    levels.chunks(FILTERS_PER_PACKET).map(request).collect()
 }
 
 fn acknowledge(first_byte: u8, [high, low]: [u8; 2], out: &mut Vec<u8>) {

@@ -168,7 +168,7 @@ impl Client for Amqp {
             self.next_template = 0;
         }
         self.uncommitted += u64::from(self.transactional);
-        if self.body_bytes <= self.max_payload_bytes {
+        if (1..=self.max_payload_bytes).contains(&self.body_bytes) {
             return write_frame(BODY_FRAME, CHANNEL, out, |out| bodies.write(stamp, out));
         }
         self.long_body.clear();

@@ -131,6 +131,7 @@ impl<'a> Route<'a> {
                 vec![integer_field("x-max-priority", PRIORITIES as i32 - 1)]
             }
             Some(Feature::TimeToLive) => vec![integer_field("x-message-ttl", TIME_TO_LIVE_MS)],
+            Some(Feature::Stream) => vec![text_field("x-queue-type", "stream")],
             _ => vec![],
         };
         let mut requests: Vec<_> =
@@ -174,9 +175,11 @@ impl<'a> Route<'a> {
 
     fn consumers(&self) -> Vec<Request> {
         let flags = if self.is_durable() { 0 } else { NO_ACK };
+        let is_stream = self.feature == Some(Feature::Stream);
+        let arguments = table(is_stream.then(|| text_field("x-stream-offset", "first")).as_slice());
         let consume = |queue: &str, tag: &str| {
             let names = [queue, tag].map(short_string).concat();
-            method(BASIC_CONSUME, &[RESERVED, &names, &[flags], EMPTY_TABLE])
+            method(BASIC_CONSUME, &[RESERVED, &names, &[flags], &arguments])
         };
         let rejected = self.first_queue().filter(|_| self.feature == Some(Feature::DeadLetters));
         let rejecting = rejected.map(|queue| consume(&queue, REJECTING_CONSUMER));

@@ -49,9 +49,17 @@ impl Mqtt {
 
     /// Subscribes at QoS 1, and waits for the broker to agree.
     pub fn subscribe(&mut self, filters: impl IntoIterator<Item = String>) -> Result<()> {
+        self.send_subscribe(filters)?;
+        self.await_suback()
+    }
+
+    pub fn send_subscribe(&mut self, filters: impl IntoIterator<Item = String>) -> Result<()> {
         let filters = filters.into_iter().map(|path| SubscribeFilter::new(path, QoS::AtLeastOnce));
         let subscribe = Subscribe { pkid: self.packet_id(), filters: filters.collect() };
-        self.send(Packet::Subscribe(subscribe))?;
+        self.send(Packet::Subscribe(subscribe))
+    }
+
+    pub fn await_suback(&mut self) -> Result<()> {
         let Packet::SubAck(suback) = self.next()? else { bail!("no SUBACK came") };
         let refused = suback.return_codes.contains(&SubscribeReasonCode::Failure);
         ensure!(!refused, "the broker refused a subscription");
