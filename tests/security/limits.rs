@@ -36,7 +36,7 @@ pub fn capped(limits: &str) -> (Capped, Doors) {
 }
 
 /// How many of `tries` were accepted, each before any was refused for `cause`.
-pub async fn accepted(
+async fn accepted(
     tries: usize,
     cause: &str,
     mut attempt: impl AsyncFnMut(usize) -> Outcome,

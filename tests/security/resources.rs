@@ -8,7 +8,7 @@ use troika_test_support::{Raw, eventually};
 use crate::client::Place::{Queue, Topic};
 use crate::client::Step::*;
 use crate::client::*;
-use crate::limits::{accepted, capped};
+use crate::limits::capped;
 
 fn short(text: &str) -> Vec<u8> {
     [&[text.len() as u8], text.as_bytes()].concat()
@@ -121,17 +121,33 @@ async fn the_time_to_log_in_ends_however_slowly_bytes_keep_coming() {
     broker.0.wait_for_log("limits.login_seconds").await;
 }
 
+/// Goes on until it is refused for want of memory, and says how many were accepted.
+async fn hoard(mut attempt: impl AsyncFnMut(String) -> Outcome) -> usize {
+    for count in 0..2_000 {
+        if let refusal @ Err(_) = attempt(fastrand::u64(..).to_string()).await {
+            assert_refused(refusal, "limits.memory_bytes");
+            return count;
+        }
+    }
+    panic!("it was never refused");
+}
+
 #[tokio::test]
 async fn one_users_topology_stops_short_of_the_memory_that_others_need() {
     let (broker, doors) = capped("");
     let mut ada = doors.mqtt(login("ada"), None).await.unwrap();
-    let filter = |index: usize| format!("{index}/{}", "x".repeat(60_000));
-    let subscribe = async |index| ada.subscribe(&filter(index)).await;
-    let count = accepted(1_000, "limits.memory_bytes", subscribe).await;
-    assert!((20..700).contains(&count), "{count}");
-    for step in [DeclareQueue("q", &[]), DeclareExchange("x", &[])] {
-        let outcome = doors.attempt(Protocol::Amqp, login("ada"), step).await.unwrap();
-        assert_refused(outcome, "limits.memory_bytes");
+    let mut subscribe = async |name: String| ada.subscribe(&(name + &"x".repeat(60_000))).await;
+    assert!(hoard(&mut subscribe).await > 50);
+    let mut declarer = doors.enter(Protocol::Amqp, "ada").await;
+    for is_queue in [true, false] {
+        // Memory that was passing may come free meanwhile.
+        hoard(async |name| {
+            hoard(&mut subscribe).await;
+            declarer
+                .take(if is_queue { DeclareQueue(&name, &[]) } else { DeclareExchange(&name, &[]) })
+                .await
+        })
+        .await;
     }
 
     let mut bob = doors.enter(Protocol::Amqp, "bob").await;
@@ -141,4 +157,18 @@ async fn one_users_topology_stops_short_of_the_memory_that_others_need() {
     assert!(!broker.0.log().contains("publishers are held back"));
     ada.hang_up().await;
     eventually("room", async || doors.mqtt(login("ada"), None).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn retained_messages_stop_short_of_the_memory_that_others_need() {
+    let (broker, doors) = capped("");
+    let mut bob = doors.mqtt(login("bob"), None).await.unwrap();
+    bob.publish("temp", b"21", true).await.unwrap();
+    let mut ada = doors.mqtt(login("ada"), None).await.unwrap();
+    assert!(hoard(async |topic| ada.publish(&topic, &[0; 50_000], true).await).await > 100);
+
+    bob.publish("temp", b"21.5", true).await.unwrap();
+    bob.publish("$queue/jobs", &[0; 100_000], false).await.unwrap();
+    assert!(!broker.0.log().contains("publishers are held back"));
+    ada.publish("temp", b"", true).await.unwrap();
 }

@@ -1,16 +1,16 @@
-//! The memory that each user's queues, exchanges and bindings take.
+//! The memory that each user's queues, exchanges and bindings take, and retained messages.
 //!
-//! Unlike messages they cannot go to disk, and holding publishers back frees none of it. So a user
+//! Unlike a backlog they cannot go to disk, and holding publishers back frees none of it. So a user
 //! may hold only a multiple of the memory that is still free: the largest stops first, and before
 //! the limit is reached. Sizes are estimates, but free memory is measured, which makes up for that.
 
 use foldhash::HashMap;
 
-use crate::keys::QueueKey;
+use crate::keys::{QueueKey, VhostKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
 use crate::routing::{Binding, Exchange, Target};
-use crate::{QueueName, Refusal, RefusalKind, Value};
+use crate::{Message, QueueName, Refusal, RefusalKind, Spelling, Value};
 
 /// Alone, a user gets three quarters of the limit.
 const HELD_PER_FREE: u64 = 3;
@@ -23,6 +23,7 @@ const SUBSCRIPTIONS_WHEN_SHORT: usize = 1_000;
 
 const OBJECT_BYTES: usize = 768;
 const BINDING_BYTES: usize = 256;
+const VALUE_BYTES: u64 = 96;
 const LEVEL_BYTES: usize = 64;
 /// Text is also in an index, and in a row on its way to disk.
 const COPIES: usize = 2;
@@ -48,7 +49,8 @@ pub(in crate::machine) enum Charge {
 }
 
 fn binding_bytes(binding: &Binding) -> usize {
-    let levels = binding.key.bytes().filter(|byte| b"./".contains(byte)).count();
+    let separator = if binding.spelling == Spelling::Dots { '.' } else { '/' };
+    let levels = binding.key.matches(separator).count();
     let selector_bytes = binding.selector_source().map_or(0, str::len);
     let text_bytes = binding.key.len() + Value::table_bytes(&binding.arguments) + selector_bytes;
     BINDING_BYTES + levels * LEVEL_BYTES + COPIES * text_bytes
@@ -130,18 +132,47 @@ impl Core {
         Ok(())
     }
 
+    /// Retained values have no owner, so those of a virtual host count as one user's.
+    pub(in crate::machine) fn check_memory_to_retain(
+        &self,
+        vhost: VhostKey,
+        message: &Message,
+    ) -> Result<(), Refusal> {
+        let retained = &self.vhosts[vhost].retained;
+        let held_bytes = retained.bytes + retained.len() as u64 * VALUE_BYTES;
+        if self.may_hold(held_bytes) || message.body().is_empty() {
+            return Ok(());
+        }
+        let envelope = message.envelope();
+        let old =
+            retained.get(envelope.spelling.respelled(envelope.key, Spelling::Dots).as_bytes());
+        // A reading's length varies a little, and this leeway cannot be used twice.
+        if old
+            .is_some_and(|old| message.size_bytes() <= old.message.size_bytes().next_power_of_two())
+        {
+            return Ok(());
+        }
+        Err(no_memory("the vhost's retained messages", held_bytes))
+    }
+
     fn check_footprint(&self, user: &str) -> Result<(), Refusal> {
-        let held_bytes = self.access.footprints.0.get(user).map_or(0, |&bytes| bytes as u64);
+        match self.access.footprints.0.get(user).map_or(0, |&bytes| bytes as u64) {
+            held_bytes if self.may_hold(held_bytes) => Ok(()),
+            held_bytes => Err(no_memory("the user's queues, exchanges and bindings", held_bytes)),
+        }
+    }
+
+    fn may_hold(&self, bytes: u64) -> bool {
         let limit_bytes = self.statistics.memory_limit_bytes;
         // It is 0 until memory has been measured.
-        if limit_bytes > 0
-            && held_bytes > allowance_bytes(self.statistics.memory_bytes, limit_bytes)
-        {
-            return Err(RefusalKind::LimitExceeded.because(format!(
-                "the user's queues, exchanges and bindings take about {held_bytes} bytes of memory, \
-                 and too little is left for more (limits.memory_bytes)"
-            )));
-        }
-        Ok(())
+        limit_bytes == 0 || bytes <= allowance_bytes(self.statistics.memory_bytes, limit_bytes)
     }
+}
+
+#[cold]
+fn no_memory(what: &str, held_bytes: u64) -> Refusal {
+    RefusalKind::LimitExceeded.because(format!(
+        "{what} take about {held_bytes} bytes of memory, and too little is left for more \
+         (limits.memory_bytes)"
+    ))
 }

@@ -157,6 +157,9 @@ impl Core {
         message: &Message,
         bytes: usize,
     ) -> Result<(), Refusal> {
+        if plan.is_retained {
+            self.check_memory_to_retain(plan.vhost, message)?;
+        }
         if self.access.has_quotas { self.check_room(plan, message, bytes as u64) } else { Ok(()) }
     }
 
