@@ -21,7 +21,7 @@ fn a_real_export_works_after_a_crash_and_its_users_keep_their_passwords() {
     let report = json(&broker, &format!("{IMPORT} --json"));
     let counts = json!({
         "users": 6, "vhosts": 2, "permissions": 4, "topic_rules": 1,
-        "policies": 1, "exchanges": 2, "queues": 2, "bindings": 3,
+        "policies": 1, "exchanges": 2, "queues": 3, "bindings": 4,
     });
     assert_eq!(report["imported"], counts);
     let skipped: Vec<_> = report["skipped"].as_array().unwrap().iter().map(Value::as_str).collect();
@@ -32,13 +32,11 @@ fn a_real_export_works_after_a_crash_and_its_users_keep_their_passwords() {
         "policy \"ae\"",
         "policy \"qq\"",
         "queue-leader-locator",
-        "queue \"log\"",
         "mqtt-subscription-dev1qos1\"",
         "x-queue-mode",
         "vhost-limits",
         "operator_policy",
         "x-local-random",
-        "no queue 'log'",
         "binding \"a.*\"",
     ];
     for name in named {
@@ -54,6 +52,7 @@ fn a_real_export_works_after_a_crash_and_its_users_keep_their_passwords() {
     let guest = amqp_as(&broker, "guest:guest", "shop");
     assert_eq!(run(&broker, &format!("sub {guest} -n 1 bob.orders")), "baguette\n");
     assert_eq!(json(&broker, "queues --json bob")[0]["policy"], "cap");
+    assert_eq!(json(&broker, "queues --json log")[0]["type"], "stream");
     assert_eq!(json(&broker, &format!("{IMPORT} --json")), report);
 
     refused(&broker, &format!("sub {bob} bob.orders"), "403");
