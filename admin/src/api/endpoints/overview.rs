@@ -11,7 +11,6 @@ use super::{NODE, health};
 use crate::api::json::{message_stats, ok, put_metered};
 use crate::api::request::Listing;
 use crate::api::{Caller, Error, Reply};
-use crate::metrics;
 
 /// The release of RabbitMQ whose API this follows. Tools choose their requests by it.
 const RABBITMQ_VERSION: &str = "4.2.0";
@@ -191,6 +190,5 @@ pub async fn history(caller: Caller, Query(Since { since }): Query<Since>) -> Re
 
 pub async fn metrics(caller: Caller) -> Reply {
     caller.require_monitor()?;
-    let _turn = caller.turn().await;
-    Ok(metrics::scrape(caller.broker()))
+    Ok(caller.api.scrape().await)
 }
