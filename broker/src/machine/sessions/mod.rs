@@ -30,6 +30,9 @@ impl Core {
         {
             self.declare_destination(caller, &will.message, false)?;
         }
+        if let Some(will) = attach.will.as_ref().filter(|will| will.message.envelope().retain) {
+            self.check_memory_to_retain(caller.vhost, &will.message)?;
+        }
         let name = QueueName::Session(attach.client_id.clone());
         let mut existing = self.vhosts[caller.vhost].queue(&name);
         if let Some(key) = existing {
