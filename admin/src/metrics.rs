@@ -13,11 +13,7 @@ use troika_pipelines::{PipelineView, Pipelines};
 /// How many queues have series of their own.
 const LONGEST_QUEUES: usize = 100;
 
-pub(crate) fn scrape(broker: &Broker) -> Response {
-    page(broker, None)
-}
-
-pub(crate) fn page(broker: &Broker, pipelines: Option<&Pipelines>) -> Response {
+pub(crate) fn scrape(broker: &Broker, pipelines: &Pipelines) -> Response {
     let mut page = Page::default();
     tokio::task::block_in_place(|| {
         let status = broker.status();
@@ -26,7 +22,7 @@ pub(crate) fn page(broker: &Broker, pipelines: Option<&Pipelines>) -> Response {
         page.syncs(&status.counters.syncs);
         page.totals(&broker.totals().into_iter().map(|(_, totals)| totals).sum());
         page.queues(broker.queues(None));
-        page.pipelines(&pipelines.map_or(Vec::new(), |pipelines| pipelines.list(None)));
+        page.pipelines(&pipelines.list(None));
     });
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0).into_response()
 }

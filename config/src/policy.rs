@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// What a policy's definition may hold.
-pub const DEFINITION_KEYS: [&str; 8] = [
+pub const DEFINITION_KEYS: [&str; 9] = [
     "dead-letter-exchange",
     "dead-letter-routing-key",
     "delivery-limit",
@@ -13,6 +13,7 @@ pub const DEFINITION_KEYS: [&str; 8] = [
     "max-length",
     "max-length-bytes",
     "message-ttl",
+    "max-age",
     "overflow",
 ];
 

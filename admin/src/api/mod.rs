@@ -54,7 +54,7 @@ impl Api {
 
     async fn scrape(&self) -> Response {
         let _turn = self.turns.take().await;
-        metrics::page(&self.broker, Some(&self.pipelines))
+        metrics::scrape(&self.broker, &self.pipelines)
     }
 
     pub(crate) fn routes(&self) -> Router {

@@ -7,7 +7,7 @@ use super::endpoints::rights::{Names, Topics};
 use super::endpoints::topic_permissions::Keys;
 use super::endpoints::{
     bindings, clients, exchanges, health, login, messages, moves, overview, pipelines, policies,
-    queues, rights, sessions, topic_permissions, topics, users, vhosts,
+    queues, rights, sessions, streams, topic_permissions, topics, users, vhosts,
 };
 use super::openapi;
 use crate::definitions::handlers as definitions;
@@ -43,6 +43,22 @@ const IF_UNUSED: &[Parameter] = &[Parameter("if-unused", "boolean", "Only if not
 const IF_EMPTY: &[Parameter] = &[Parameter("if-empty", "boolean", "Only if no message waits")];
 const PEEK: &[Parameter] = &[
     Parameter("count", "integer", "At most 100; 10 if left out"),
+    Parameter("truncate", "integer", "Gives no more bytes of each payload"),
+    Parameter("encoding", "string", "auto or base64"),
+];
+const STREAM_PAGE: &[Parameter] = &[
+    Parameter(
+        "offset",
+        "string",
+        "first (if left out), last, next, an offset, timestamp=SECONDS or an age such as 15m",
+    ),
+    Parameter(
+        "reader",
+        "string",
+        "Starts at the offset kept under this name, if there is one, and does not move it",
+    ),
+    Parameter("selector", "string", "A condition on headers"),
+    Parameter("count", "integer", "At most 10000; 100 if left out"),
     Parameter("truncate", "integer", "Gives no more bytes of each payload"),
     Parameter("encoding", "string", "auto or base64"),
 ];
@@ -139,6 +155,12 @@ pub(super) fn all() -> Vec<Route> {
             .body(r#"{"destination": "jobs", "count": 100}"#),
         post("/api/queues/{vhost}/{name}/retry", moves::retry, "Move dead letters back to where they died")
             .body(r#"{"count": 100}"#),
+
+        get("/api/streams/{vhost}/{name}/messages", streams::page, "A page of a stream").query(STREAM_PAGE),
+        get("/api/streams/{vhost}/{name}/readers", streams::readers, "The offsets that it keeps for the caller"),
+        put("/api/streams/{vhost}/{name}/readers/{reader}", streams::place_reader, "Set a reader's offset")
+            .body(r#"{"offset": "first"}"#),
+        delete("/api/streams/{vhost}/{name}/readers/{reader}", streams::forget_reader, "Forget a reader"),
 
         list("/api/exchanges", exchanges::list, "Exchanges"),
         list("/api/exchanges/{vhost}", exchanges::list, "A vhost's exchanges"),

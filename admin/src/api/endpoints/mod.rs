@@ -13,6 +13,7 @@ pub(super) mod policies;
 pub(super) mod queues;
 pub(super) mod rights;
 pub(super) mod sessions;
+pub(super) mod streams;
 pub(super) mod topic_permissions;
 pub(super) mod topics;
 pub(super) mod users;
