@@ -44,3 +44,14 @@ fn a_member_gets_its_share_once_its_own_backlog_has_expired() {
     let_pass(2_100);
     assert_eq!(V5.resume(&broker, "member").receive().text(), "job");
 }
+
+#[test]
+fn on_a_full_disk_overlapping_filters_get_the_retained_set_but_not_copy_upon_copy() {
+    let broker = Broker::start();
+    V5.client(&broker, "publisher")
+        .publish_all((0..100).map(|n| message(&format!("a/{n}"), 1, "on").retained()));
+    let broker = &broker.into_setup().settings(NO_DISK).start();
+    let mut client = V5.resume(broker, "client");
+    client.subscribe_all(&[("#", 1), ("+/#", 1), ("+/+", 1), ("a/#", 1), ("a/+", 1)], &[]);
+    assert_eq!(client.texts().len(), 200);
+}
