@@ -1,12 +1,20 @@
 //! A compiled expression, and its evaluation.
 
+use smallvec::SmallVec;
+
+use crate::functions::{Function, Search};
+use crate::json::Paths;
 use crate::like::Pattern;
 use crate::scalar::{Arithmetic, Comparison, Scalar};
 
+/// An expression whose names have been resolved to slots.
 #[derive(Debug)]
-pub(crate) enum Node {
+pub struct Node(pub(crate) Operation);
+
+#[derive(Debug)]
+pub(crate) enum Operation {
     Literal(Scalar<'static>),
-    Name(Box<str>),
+    Slot(usize),
     Not(Box<Node>),
     All(Box<[Node]>),
     Any(Box<[Node]>),
@@ -17,23 +25,63 @@ pub(crate) enum Node {
     Between(Box<[Node; 3]>),
     In(Box<Node>, Box<[Node]>),
     Like(Box<Node>, Pattern),
+    /// With a subject, the first of each branch is a value for it. Without, it is a condition.
+    Case {
+        subject: Option<Box<Node>>,
+        branches: Box<[[Node; 2]]>,
+        otherwise: Option<Box<Node>>,
+    },
+    Call(&'static Function, Box<[Node]>),
+    Search(Box<Search>, Box<Node>),
+    /// The one path's value within JSON.
+    Within(Box<Node>, Box<Paths>),
 }
 
 impl Node {
-    pub fn evaluate<'a>(&'a self, lookup: &dyn Fn(&str) -> Scalar<'a>) -> Scalar<'a> {
-        let value = |node: &'a Self| node.evaluate(lookup);
-        let truth = |node: &'a Self| value(node).truth();
+    /// The slot, if it is nothing more than that.
+    pub fn slot(&self) -> Option<usize> {
+        if let Operation::Slot(slot) = self.0 { Some(slot) } else { None }
+    }
+
+    /// Its value, where `slots` gives the value of each slot.
+    #[inline]
+    pub fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>) -> Scalar<'a> {
+        match &self.0 {
+            Operation::Slot(slot) => slots(*slot),
+            operation => operation.evaluate(slots),
+        }
+    }
+}
+
+impl Operation {
+    fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>) -> Scalar<'a> {
+        let value = |node: &'a Node| node.evaluate(slots);
+        let truth = |node: &'a Node| value(node).truth();
         let outcome = match self {
-            Self::Literal(Scalar::Text(text)) => return Scalar::Text(text.as_ref().into()),
-            Self::Literal(literal) => return literal.clone(),
-            Self::Name(name) => return lookup(name),
+            Self::Literal(literal) => return literal.borrowed(),
+            Self::Slot(slot) => return slots(*slot),
+            Self::Case { subject, branches, otherwise } => {
+                let subject = subject.as_deref().map(value);
+                let taken = branches.iter().find(|[when, _]| match &subject {
+                    Some(subject) => Comparison::Equal.holds(subject, &value(when)) == Some(true),
+                    None => truth(when) == Some(true),
+                });
+                let result = taken.map(|[_, then]| then).or(otherwise.as_deref());
+                return result.map_or(Scalar::Null, value);
+            }
+            Self::Call(function, arguments) => {
+                let mut values: SmallVec<[_; 3]> = arguments.iter().map(value).collect();
+                return function.apply(&mut values);
+            }
+            Self::Search(search, subject) => return search.apply(value(subject)),
+            Self::Within(whole, path) => return path.value_in(value(whole)),
             Self::Calculate(arithmetic, operands) => {
                 return arithmetic.apply(&value(&operands[0]), &value(&operands[1]));
             }
             Self::Not(operand) => truth(operand).map(|truth| !truth),
             Self::All(operands) => decided_by(false, operands.iter().map(truth)),
             Self::Any(operands) => decided_by(true, operands.iter().map(truth)),
-            Self::IsNull(operand) => Some(value(operand) == Scalar::Null),
+            Self::IsNull(operand) => Some(value(operand).is_null()),
             Self::Compare(comparison, operands) => {
                 comparison.holds(&value(&operands[0]), &value(&operands[1]))
             }

@@ -13,16 +13,90 @@ pub enum Scalar<'a> {
     Integer(i64),
     Float(f64),
     Text(Cow<'a, str>),
+    /// An array or an object, as valid JSON.
+    Json(Cow<'a, str>),
 }
 
-impl Scalar<'_> {
-    /// Words such as `inf` and `NaN` stay text.
-    pub(crate) fn parse_number(text: &str) -> Option<Scalar<'static>> {
-        let float = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Scalar::Float);
-        text.parse().ok().map(Scalar::Integer).or_else(float)
+impl<'a> Scalar<'a> {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
     }
 
-    pub(crate) fn truth(&self) -> Option<bool> {
+    #[inline]
+    pub fn borrowed(&self) -> Scalar<'_> {
+        match self {
+            Self::Text(text) => Scalar::Text(Cow::Borrowed(text)),
+            Self::Json(text) => Scalar::Json(Cow::Borrowed(text)),
+            plain => plain.clone(),
+        }
+    }
+
+    pub fn into_owned(self) -> Scalar<'static> {
+        match self {
+            Self::Null => Scalar::Null,
+            Self::Bool(truth) => Scalar::Bool(truth),
+            Self::Integer(integer) => Scalar::Integer(integer),
+            Self::Float(float) => Scalar::Float(float),
+            Self::Text(text) => Scalar::Text(text.into_owned().into()),
+            Self::Json(text) => Scalar::Json(text.into_owned().into()),
+        }
+    }
+
+    /// NULL, unless `float` is finite.
+    pub fn finite(float: f64) -> Self {
+        if float.is_finite() { Self::Float(float) } else { Self::Null }
+    }
+
+    /// Every value but NULL has a text.
+    pub fn into_text(self) -> Option<Cow<'a, str>> {
+        match self {
+            Self::Null => None,
+            Self::Text(text) | Self::Json(text) => Some(text),
+            Self::Bool(truth) => Some(if truth { "true" } else { "false" }.into()),
+            Self::Integer(integer) => Some(integer.to_string().into()),
+            Self::Float(float) => Some(format!("{float:?}").into()),
+        }
+    }
+
+    /// The integer or float that it is, or reads as.
+    #[inline]
+    pub fn to_number(&self) -> Option<Scalar<'static>> {
+        self.number().map(Number::to_scalar)
+    }
+
+    #[inline]
+    pub fn to_float(&self) -> Option<f64> {
+        self.number().map(Number::to_float)
+    }
+
+    /// Without its fraction, if an integer can hold that.
+    pub fn to_integer(&self) -> Option<i64> {
+        match self.number()? {
+            Number::Integer(integer) => Some(integer),
+            Number::Float(float) => (float.abs() < i64::MAX as f64).then_some(float as i64),
+        }
+    }
+
+    /// A total order, for sorting: NULL, booleans, whatever reads as a number, other text, JSON.
+    pub fn order(&self, other: &Scalar<'_>) -> Ordering {
+        fn rank<'a>(value: &'a Scalar<'_>) -> (u8, &'a str) {
+            match value {
+                Scalar::Null => (0, ""),
+                Scalar::Bool(truth) => (1 + u8::from(*truth), ""),
+                Scalar::Text(text) if value.number().is_none() => (4, text),
+                Scalar::Json(text) => (5, text),
+                Scalar::Integer(_) | Scalar::Float(_) | Scalar::Text(_) => (3, ""),
+            }
+        }
+        numeric_order(self, other).unwrap_or_else(|| rank(self).cmp(&rank(other)))
+    }
+
+    pub(crate) fn parse_number(text: &str) -> Option<Scalar<'static>> {
+        Number::parse(text).map(Number::to_scalar)
+    }
+
+    #[inline]
+    pub fn truth(&self) -> Option<bool> {
         match self {
             Self::Bool(truth) => Some(*truth),
             Self::Text(text) if text.eq_ignore_ascii_case("true") => Some(true),
@@ -31,12 +105,13 @@ impl Scalar<'_> {
         }
     }
 
+    #[inline]
     fn number(&self) -> Option<Number> {
         match self {
             Self::Integer(integer) => Some(Number::Integer(*integer)),
             Self::Float(float) => Some(Number::Float(*float)),
-            Self::Text(text) => Self::parse_number(text)?.number(),
-            Self::Null | Self::Bool(_) => None,
+            Self::Text(text) => Number::parse(text),
+            Self::Null | Self::Bool(_) | Self::Json(_) => None,
         }
     }
 }
@@ -48,6 +123,19 @@ enum Number {
 }
 
 impl Number {
+    /// Words such as `inf` and `NaN` stay text.
+    fn parse(text: &str) -> Option<Self> {
+        let float = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Self::Float);
+        text.parse().ok().map(Self::Integer).or_else(float)
+    }
+
+    fn to_scalar(self) -> Scalar<'static> {
+        match self {
+            Self::Integer(integer) => Scalar::Integer(integer),
+            Self::Float(float) => Scalar::Float(float),
+        }
+    }
+
     fn to_float(self) -> f64 {
         match self {
             Self::Integer(integer) => integer as f64,
@@ -76,6 +164,7 @@ impl Comparison {
                 // `price > limit` means numbers, even when both came as text.
                 _ => numeric_order(left, right).or_else(|| Some(one.cmp(other))),
             },
+            (Scalar::Json(one), Scalar::Json(other)) => Some(one.cmp(other)),
             (Scalar::Bool(_), _) | (_, Scalar::Bool(_)) => {
                 left.truth().zip(right.truth()).map(|(left, right)| left.cmp(&right))
             }
@@ -117,8 +206,7 @@ impl Arithmetic {
         {
             return Scalar::Integer(exact);
         }
-        let float = self.on_floats(left.to_float(), right.to_float());
-        if float.is_finite() { Scalar::Float(float) } else { Scalar::Null }
+        Scalar::finite(self.on_floats(left.to_float(), right.to_float()))
     }
 
     fn on_integers(self, left: i64, right: i64) -> Option<i64> {

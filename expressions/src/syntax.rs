@@ -69,20 +69,8 @@ pub(crate) fn parse(source: &str) -> Result<Expr, Mistake> {
     match tree {
         Ok(tree) if next.token == Token::EOF => Ok(tree),
         Ok(_) => Err(Mistake::at(next.span.start, "expected an operator or the end")),
-        Err(ParserError::RecursionLimitExceeded) => {
-            Err(Mistake::at(next.span.start, format!("nested more than {MAX_NESTING} deep")))
-        }
-        Err(ParserError::ParserError(text) | ParserError::TokenizerError(text)) => {
-            Err(located(&text).unwrap_or_else(|| Mistake::at(Location::empty(), text)))
-        }
+        Err(error) => Err(Mistake::from_parser(error, next.span.start, MAX_NESTING)),
     }
-}
-
-/// sqlparser gives the place only as the end of its message.
-fn located(message: &str) -> Option<Mistake> {
-    let (cause, place) = message.rsplit_once(" at Line: ")?;
-    let (line, column) = place.split_once(", Column: ")?;
-    Some(Mistake::at(Location::new(line.parse().ok()?, column.parse().ok()?), cause))
 }
 
 fn screen(tokens: &mut [TokenWithSpan]) -> Result<(), Mistake> {

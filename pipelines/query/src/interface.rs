@@ -84,6 +84,9 @@ impl Fault {
     }
 }
 
+/// Takes the key of a stored entry, and its new value or `None` to delete it.
+pub type OnChange<'a> = dyn FnMut(&[u8], Option<&[u8]>) + 'a;
+
 /// Part of a listing of current values.
 #[derive(Debug, Default)]
 pub struct Page {

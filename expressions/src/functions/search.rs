@@ -1,0 +1,118 @@
+//! The functions that take a regular expression. Patterns are literals, compiled once.
+
+use regex::{Regex, RegexBuilder};
+use sqlparser::ast::{Expr, Value};
+
+use super::{MAX_TEXT_BYTES, part_of};
+use crate::{Mistake, Scalar, json, quoted};
+
+/// Bounds a pattern's memory, and the work for each byte of text.
+const MAX_COMPILED_BYTES: usize = 2 << 20;
+/// Compiling a pattern recurses this far.
+const MAX_NESTING: u32 = 32;
+
+#[derive(Debug)]
+pub(crate) struct Search {
+    regex: Regex,
+    purpose: Purpose,
+}
+
+#[derive(Debug)]
+enum Purpose {
+    Test,
+    Extract { group: usize },
+    ExtractAll { group: usize },
+    Replace { with: Box<str> },
+    Split,
+}
+
+impl Search {
+    /// `None` if `name` is another function's. The first argument is the text to search.
+    pub fn new(tree: &Expr, name: &str, arguments: &[&Expr]) -> Result<Option<Self>, Mistake> {
+        let rest = match name {
+            "regexp_like" | "regexp_split" => "",
+            "regexp_extract" | "regexp_extract_all" => ", then perhaps a group's number",
+            "regexp_replace" => ", then a replacement in single quotes",
+            _ => return Ok(None),
+        };
+        let usage = || Mistake::about(tree, format!("{name} takes a text and a pattern{rest}"));
+        let [_, pattern, rest @ ..] = arguments else { return Err(usage()) };
+        let regex = regex(pattern)?;
+        let purpose = match (name, rest) {
+            ("regexp_like", []) => Purpose::Test,
+            ("regexp_split", []) => Purpose::Split,
+            ("regexp_extract", [] | [_]) => Purpose::Extract { group: group(&regex, rest)? },
+            ("regexp_extract_all", [] | [_]) => Purpose::ExtractAll { group: group(&regex, rest)? },
+            ("regexp_replace", [with]) => {
+                Purpose::Replace { with: quoted(with).ok_or_else(usage)?.into() }
+            }
+            _ => return Err(usage()),
+        };
+        Ok(Some(Self { regex, purpose }))
+    }
+
+    pub fn apply<'a>(&self, subject: Scalar<'a>) -> Scalar<'a> {
+        let Some(text) = subject.into_text() else { return Scalar::Null };
+        let regex = &self.regex;
+        let result = match &self.purpose {
+            Purpose::Test => Some(Scalar::Bool(regex.is_match(&text))),
+            Purpose::Extract { group: 0 } => part_of(text, |text| Some(regex.find(text)?.as_str())),
+            Purpose::Extract { group } => {
+                part_of(text, |text| Some(regex.captures(text)?.get(*group)?.as_str()))
+            }
+            Purpose::ExtractAll { group } => {
+                let found = regex.captures_iter(&text).filter_map(|groups| groups.get(*group));
+                array(found.map(|found| found.as_str()))
+            }
+            Purpose::Split => array(regex.split(&text)),
+            Purpose::Replace { with } => self.replace(&text, with),
+        };
+        result.unwrap_or(Scalar::Null)
+    }
+
+    fn replace(&self, text: &str, with: &str) -> Option<Scalar<'static>> {
+        let (mut result, mut copied) = (String::new(), 0);
+        let references = with.matches('$').count();
+        for groups in self.regex.captures_iter(text) {
+            let found = groups.get(0)?;
+            if result.len() + references * found.len() > MAX_TEXT_BYTES {
+                return None;
+            }
+            result.push_str(&text[copied..found.start()]);
+            groups.expand(with, &mut result);
+            copied = found.end();
+        }
+        Some(Scalar::Text((result + &text[copied..]).into()))
+    }
+}
+
+fn array<'t>(parts: impl Iterator<Item = &'t str>) -> Option<Scalar<'static>> {
+    let array = json::array(parts.map(|part| Scalar::Text(part.into())));
+    matches!(&array, Scalar::Json(text) if text.len() <= MAX_TEXT_BYTES).then_some(array)
+}
+
+fn regex(pattern: &Expr) -> Result<Regex, Mistake> {
+    let text = quoted(pattern)
+        .ok_or_else(|| Mistake::about(pattern, "expected a pattern in single quotes"))?;
+    let built =
+        RegexBuilder::new(text).size_limit(MAX_COMPILED_BYTES).nest_limit(MAX_NESTING).build();
+    built.map_err(|error| {
+        // The lines above the last one repeat the pattern.
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Mistake::about(pattern, format!("not a valid pattern: {cause}"))
+    })
+}
+
+/// Unless one is named, it is the first group, or the whole match if the pattern has none.
+fn group(regex: &Regex, named: &[&Expr]) -> Result<usize, Mistake> {
+    let last = regex.captures_len() - 1;
+    let [tree] = named else { return Ok(last.min(1)) };
+    if let Expr::Value(value) = tree
+        && let Value::Number(digits, _) = &value.value
+        && let Some(group) = digits.parse().ok().filter(|group| *group <= last)
+    {
+        return Ok(group);
+    }
+    Err(Mistake::about(tree, format!("expected a group's number, from 0 to {last}")))
+}

@@ -1,0 +1,89 @@
+//! A checked statement, and what can be told about it without running it.
+
+use std::sync::Arc;
+
+use troika_expressions::Mistake;
+
+use crate::plan::{self, Column, Plan};
+use crate::{Sink, Source, SqlError, syntax};
+
+/// How much of a long line is shown on each side of an error.
+const EXCERPT_CHARS: usize = 60;
+
+/// A checked statement. Cheap to clone, `Send` and `Sync`.
+#[derive(Clone, Debug)]
+pub struct Query {
+    sql: Arc<str>,
+    pub(crate) plan: Arc<Plan>,
+}
+
+impl Query {
+    pub fn parse(sql: &str) -> Result<Self, SqlError> {
+        let sql = sql.trim_start_matches('\u{feff}');
+        match syntax::parse(sql).and_then(|statement| plan::build(&statement)) {
+            Ok(plan) => Ok(Self { sql: sql.into(), plan: Arc::new(plan) }),
+            Err(mistake) => Err(locate(&mistake, sql)),
+        }
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.plan.source
+    }
+
+    pub fn sink(&self) -> &Sink {
+        &self.plan.sink
+    }
+
+    /// The names of the CSV tables that it looks things up in.
+    pub fn tables(&self) -> Vec<&str> {
+        distinct(self.plan.lookups.iter().map(|lookup| lookup.table.as_str()))
+    }
+
+    /// MQTT filters that bound the topics whose retained values it reads.
+    pub fn retained_filters(&self) -> Vec<&str> {
+        distinct(self.plan.columns.iter().filter_map(|column| match column {
+            Column::Retained { topic, .. } => Some(topic.filter.as_str()),
+            _ => None,
+        }))
+    }
+
+    /// The names of the columns that its state is kept by, in order.
+    pub fn key_names(&self) -> Vec<&str> {
+        let keys = self.plan.grouping.iter().flat_map(|grouping| &grouping.keys);
+        keys.map(|key| key.name.as_str()).collect()
+    }
+
+    /// Equal for two statements if the state of one fits the other. The same in every version.
+    pub fn fingerprint(&self) -> u64 {
+        self.plan.fingerprint
+    }
+
+    pub(crate) fn error(&self, mistake: &Mistake) -> SqlError {
+        locate(mistake, &self.sql)
+    }
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+fn locate(mistake: &Mistake, sql: &str) -> SqlError {
+    let sql = sql.trim_end();
+    let at = sql.char_indices().nth(mistake.chars_before(sql)).map_or(sql.len(), |(at, _)| at);
+    let (above, below) = sql.split_at(at);
+    let before = above.rsplit('\n').next().unwrap_or_default();
+    let after = below.lines().next().unwrap_or_default();
+    let column = before.chars().count();
+    let shown = column.min(EXCERPT_CHARS);
+    let line = before.chars().skip(column - shown).chain(after.chars().take(EXCERPT_CHARS));
+    let line: String = line.map(|char| if char.is_control() { ' ' } else { char }).collect();
+    SqlError {
+        cause: mistake.cause(),
+        line: above.matches('\n').count() + 1,
+        column: column + 1,
+        excerpt: format!("{line}\n{:shown$}^", ""),
+    }
+}

@@ -1,0 +1,149 @@
+//! The rows of windows that have closed.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use troika_expressions::Scalar;
+
+use super::Program;
+use super::output::Rendered;
+use super::row::{Row, Summary};
+use crate::Host;
+use crate::codec::Reader;
+use crate::plan::{Grouping, Hop, Ranking, Window};
+use crate::state::{Id, State, Turn};
+
+/// Merging this many panes counts as much against a budget as one window does.
+const PANES_PER_WINDOW: usize = 8;
+
+/// The best rows of a window whose keys have not all been seen yet. Finding them changes no state,
+/// so a restart just starts again.
+#[derive(Default)]
+pub(super) struct Leaders {
+    next: Option<Turn>,
+    /// Best first: the values to order by, then the key's, and the row.
+    rows: Vec<(Vec<Scalar<'static>>, Rendered)>,
+}
+
+pub(super) struct Windows<'a> {
+    pub program: &'a Program,
+    pub grouping: &'a Grouping,
+    pub state: &'a mut State,
+}
+
+impl Windows<'_> {
+    /// Tells whether more are due.
+    pub fn close(
+        &mut self,
+        budget: usize,
+        leaders: &mut Leaders,
+        rendered: &mut Rendered,
+        host: &mut dyn Host,
+    ) -> bool {
+        let mut spent = 0;
+        while let Some((turn, id)) = self.state.due_turn(None) {
+            if spent >= budget.max(1) {
+                return true;
+            }
+            spent += 1;
+            if let Some(ranking) = &self.grouping.ranking {
+                if !self.state.has_begun(turn.0) {
+                    let next =
+                        self.state.due_turn(leaders.next).filter(|(next, _)| next.0 == turn.0);
+                    if let Some(((end, serial), id)) = next {
+                        leaders.next = Some((end, serial + 1));
+                        spent += self.visit(id, end, host, |row| leaders.consider(ranking, row));
+                        continue;
+                    }
+                    std::mem::take(leaders).rows.iter().for_each(|(_, row)| row.send(host));
+                }
+            } else {
+                spent += self.emit(id, turn.0, rendered, host);
+            }
+            self.state.end_turn(self.grouping, turn, id);
+        }
+        false
+    }
+
+    /// Emits again the windows that a late row has changed. Gives the size of their rows.
+    pub fn update(
+        &mut self,
+        hop: Hop,
+        id: Id,
+        time: i64,
+        rendered: &mut Rendered,
+        host: &mut dyn Host,
+    ) -> usize {
+        let last = hop.last_end(time).min(self.state.emitted_until(id));
+        let sizes = (hop.first_end(time)..=last).step_by(hop.slide as usize).map(|end| {
+            self.emit(id, end, rendered, host);
+            rendered.json.len()
+        });
+        sizes.sum()
+    }
+
+    fn emit(&mut self, id: Id, end: i64, rendered: &mut Rendered, host: &mut dyn Host) -> usize {
+        let mut has_row = false;
+        let cost = self.visit(id, end, host, |row| {
+            rendered.render(row);
+            has_row = true;
+        });
+        if has_row {
+            rendered.send(host);
+        }
+        cost
+    }
+
+    /// Shows the row of a key's window that ends at `end`, if there is one that `HAVING` lets by.
+    /// Gives the extra cost.
+    fn visit(
+        &mut self,
+        id: Id,
+        end: i64,
+        host: &dyn Host,
+        show: impl FnOnce(&Row<'_, '_>),
+    ) -> usize {
+        let Some(span) = self.span(id, end) else { return 0 };
+        let groups = &mut self.state.groups;
+        let (totals, merges) = groups.totals(&self.grouping.aggregates, id, &span);
+        let summary = Summary { key: &groups.all[id].key, totals: &totals, span };
+        let row = Row::of_summary(self.program, host, &summary);
+        if row.passes(self.grouping.having) {
+            show(&row);
+        }
+        merges / PANES_PER_WINDOW
+    }
+
+    fn span(&self, id: Id, end: i64) -> Option<Range<i64>> {
+        let group = &self.state.groups.all[id];
+        match self.grouping.window {
+            Window::Hop(hop) => {
+                (group.next_window(hop, end - 1)? == end).then_some(end - hop.size..end)
+            }
+            _ => Some(group.panes.front()?.span.clone()).filter(|session| session.end == end),
+        }
+    }
+}
+
+impl Leaders {
+    fn consider(&mut self, ranking: &Ranking, row: &Row<'_, '_>) {
+        let mut key = Reader(row.summary.map_or(&[], |summary| summary.key));
+        let values = ranking.order.iter().map(|(slot, _)| row.get(*slot));
+        let values = Vec::from_iter(values.chain(std::iter::from_fn(|| key.value())));
+        let at = self.rows.partition_point(|(known, _)| compare(ranking, known, &values).is_le());
+        if at < ranking.limit {
+            let mut rendered = Rendered::default();
+            rendered.render(row);
+            self.rows.truncate(ranking.limit - 1);
+            self.rows.insert(at, (values.into_iter().map(Scalar::into_owned).collect(), rendered));
+        }
+    }
+}
+
+fn compare(ranking: &Ranking, one: &[Scalar<'_>], other: &[Scalar<'_>]) -> Ordering {
+    let mut orderings = one.iter().zip(other).enumerate().map(|(index, (one, other))| {
+        let is_descending = ranking.order.get(index).is_some_and(|(_, descending)| *descending);
+        if is_descending { other.order(one) } else { one.order(other) }
+    });
+    orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
+}
