@@ -181,10 +181,11 @@ fn note_if_truncated(answer: &Value) {
 }
 
 fn read(file: &Path) -> Result<String> {
-    if file == Path::new("-") {
-        return read_to_string(stdin()).context("cannot read standard input");
-    }
-    read_text(file).map_err(Error::msg)
+    let text = match file == Path::new("-") {
+        true => read_to_string(stdin()).context("cannot read standard input")?,
+        false => read_text(file).map_err(Error::msg)?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 impl Statement {

@@ -104,6 +104,7 @@ impl Worker {
             let running = engine.insert(site.new_engine(&pipeline.query)?);
             let entries = self.broker.state(&self.vhost, &self.spaces.state);
             running.restore(entries).map_err(|damage| Error::Invalid(damage.to_string()))?;
+            pipeline.progress.lock().state_bytes = running.state_bytes();
             self.load_outbox()
         })?;
         let start = self.position.offset.map_or(StreamStart::First, StreamStart::Offset);
