@@ -15,11 +15,17 @@ impl Session {
         requests: &mut Requests<'_>,
     ) -> Result<(), Fault> {
         let (id, destination) = (frame.get("id"), frame.get("destination"));
-        let channels: Vec<ChannelId> = match (&id, &destination) {
+        let reader = frame.get(STREAM_NAME);
+        let mut channels: Vec<ChannelId> = match (&id, &destination) {
             (Some(id), _) => self.subscriptions.with_id(id).into_iter().collect(),
             (None, Some(destination)) => self.subscriptions.with_destination(destination).collect(),
             (None, None) => Vec::new(),
         };
+        // The connection's other readers of that stream are not meant.
+        if let (None, Some(reader)) = (&id, &reader) {
+            let kept = |channel| self.subscriptions.get(channel)?.kept_offset.as_deref();
+            channels.retain(|&channel| kept(channel).is_some_and(|(_, name)| **name == **reader));
+        }
         let mut doomed = Vec::from_iter(self.activemq_durable(frame, requests.link)?);
         let mut forgotten = Vec::new();
         if queue_headers::durable(frame)? == Some(true) {
@@ -30,7 +36,7 @@ impl Session {
                 }
             }
             if let ([], Some(destination)) = (&channels[..], &destination) {
-                match (frame.get(STREAM_NAME), &id) {
+                match (reader, &id) {
                     (Some(name), _) => forgotten.push((stream_at(destination)?, name.into())),
                     (None, Some(id)) => {
                         doomed.push(rabbitmq_durable(id, destination, requests.link))
