@@ -17,19 +17,18 @@ fn each_connection_has_its_own_receive_maximum() {
     let mut client = with_room(3);
     client.subscribe("t", 1);
     V5.client(broker, "publisher").publish_all(numbers(10));
-    let window = client.arrived();
-    assert_eq!(window.len(), 3);
+    let window = client.exactly(3);
     client.send([PINGREQ, 0]);
     client.expect(PINGRESP);
     client.acknowledge(&window[1]);
     assert_eq!(client.receive().payload, [3]);
     assert_eq!(client.arrived(), []);
 
-    let payloads = |mut client: Client| -> Vec<u8> {
-        client.arrived().iter().map(|message| message.payload[0]).collect()
+    let payloads = |room: u16| -> Vec<u8> {
+        with_room(room).exactly(room.into()).iter().map(|message| message.payload[0]).collect()
     };
-    assert_eq!(payloads(with_room(1)), [0]);
-    assert_eq!(payloads(with_room(6)), [0, 2, 3, 4, 5, 6]);
+    assert_eq!(payloads(1), [0]);
+    assert_eq!(payloads(6), [0, 2, 3, 4, 5, 6]);
 }
 
 #[test]

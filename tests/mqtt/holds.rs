@@ -53,5 +53,6 @@ fn on_a_full_disk_overlapping_filters_get_the_retained_set_but_not_copy_upon_cop
     let broker = &broker.into_setup().settings(NO_DISK).start();
     let mut client = V5.resume(broker, "client");
     client.subscribe_all(&[("#", 1), ("+/#", 1), ("+/+", 1), ("a/#", 1), ("a/+", 1)], &[]);
-    assert_eq!(client.texts().len(), 200);
+    (0..200).for_each(|_| assert!(client.take().retain));
+    assert_eq!(client.arrived(), []);
 }

@@ -106,7 +106,7 @@ fn an_acknowledgement_settles_its_own_message_and_no_other() {
         }
         assert_eq!(subscriber.arrived(), []);
         let expected = [0, 2, 4].map(|index| sent[index].clone().repeated());
-        assert_eq!(version.resume(broker, "subscriber").arrived(), expected);
+        assert_eq!(version.resume(broker, "subscriber").exactly(3), expected);
         broker.restart();
         assert_eq!(version.resume(broker, "subscriber").take_all(), expected);
     });

@@ -207,6 +207,14 @@ impl Client {
         self.inbox.drain(..).collect()
     }
 
+    /// Exactly this many, unacknowledged. Round trips do not wait for those that come from disk.
+    #[track_caller]
+    pub fn exactly(&mut self, count: usize) -> Vec<Message> {
+        let messages = (0..count).map(|_| self.receive()).collect();
+        assert_eq!(self.arrived(), []);
+        messages
+    }
+
     /// Takes all that its session holds, by sending itself a marker that must come last.
     #[track_caller]
     pub fn take_all(&mut self) -> Vec<Message> {
