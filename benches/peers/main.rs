@@ -52,6 +52,8 @@ pub struct Run {
     pub report: Report,
     /// Only for the idle workload.
     pub memory: Option<Memory>,
+    /// Only for connects: the share of its core that the broker used.
+    pub broker_cpu: Option<f64>,
     /// The fewest that it can have spanned, since it counts only bodies. Only for Troika, where it stores them.
     pub checkpoints: Option<f64>,
 }
@@ -154,12 +156,16 @@ fn run_once(server: &Server, broker: Broker, args: &bench::Args) -> Result<Run> 
     let Workload { kind, qos, consume_over, .. } = args.workload;
     if kind == Kind::Idle {
         let (report, memory) = server.watch_memory(|| bench::measure(args))?;
-        return Ok(Run { report, memory: Some(memory), checkpoints: None });
+        return Ok(Run { report, memory: Some(memory), broker_cpu: None, checkpoints: None });
+    }
+    if kind == Kind::Connects {
+        let (report, share) = server.watch_cpu(|| bench::measure(args))?;
+        return Ok(Run { report, memory: None, broker_cpu: Some(share), checkpoints: None });
     }
     let report = bench::measure(args)?;
     let stores = kind == Kind::Throughput && (qos > 0 || consume_over != Protocol::Mqtt);
     let published = report.count / u64::from(report.shape.subscribers);
     let checkpoints = published as f64 * f64::from(report.shape.body_bytes) / CHECKPOINT_BYTES;
     let checkpoints = (stores && broker == Broker::Troika).then_some(checkpoints);
-    Ok(Run { report, memory: None, checkpoints })
+    Ok(Run { report, memory: None, broker_cpu: None, checkpoints })
 }

@@ -52,6 +52,11 @@ fn cells(kind: Kind, runs: &[Run], troika_score: Option<f64>) -> [String; 8] {
     let (score, report) = (score(kind, run), &run.report);
     let result = match (kind, run.memory) {
         (Kind::Latency, _) => format!("{score:.1} µs"),
+        (Kind::Connects, _) => format!(
+            "{:.1} k a second of its CPU, at {:.1} k/s",
+            score / 1e3,
+            report.per_second / 1e3
+        ),
         (_, Some(memory)) => format!(
             "{:.1} KB each, {:.0} MB at rest",
             score / 1e3,
@@ -88,7 +93,7 @@ fn median(kind: Kind, runs: &[Run]) -> (&Run, f64) {
 }
 
 /// The figure that brokers are compared by: a rate, microseconds, or bytes for each connection.
-fn score(kind: Kind, Run { report, memory, .. }: &Run) -> f64 {
+fn score(kind: Kind, Run { report, memory, broker_cpu, .. }: &Run) -> f64 {
     let p50_us = |latency: Option<Latency>| latency.map_or(f64::NAN, |latency| latency.p50_us);
     match (kind, memory) {
         // A broker may deliver before it has synced, so a message is only done once it is also confirmed.
@@ -96,6 +101,8 @@ fn score(kind: Kind, Run { report, memory, .. }: &Run) -> f64 {
         (_, Some(memory)) => {
             (memory.peak_bytes - memory.at_rest_bytes) as f64 / report.count as f64
         }
-        (_, None) => report.per_second,
+        // On loopback the client's core does both ends of the TCP handshake, so no generator on one
+        // core keeps a fast broker busy.
+        (_, None) => report.per_second / broker_cpu.unwrap_or(1.0),
     }
 }

@@ -33,6 +33,13 @@ pub fn retained(&Trial { server, size, .. }: &Trial) -> Result<f64> {
     Ok(size as f64 / started.elapsed().as_secs_f64())
 }
 
+/// A connect costs the generator about as much as a fast broker, so the plain rate says little.
+pub fn connects_per_cpu_second(trial: &Trial) -> Result<f64> {
+    let command_line = format!("mqtt-connects --publishers {}", trial.size);
+    let (report, share) = trial.server.watch_cpu(|| trial.timed(&command_line))?;
+    Ok(report.per_second / share)
+}
+
 /// The rate at which persistent sessions get subscriptions, each in a packet of its own, all at once.
 pub fn subscribe_storm(&Trial { server, size, .. }: &Trial) -> Result<f64> {
     let connect = |number| server.mqtt(&format!("device-{number}"), Session::Persistent);

@@ -174,8 +174,15 @@ impl Server {
         Ok(fs::read_dir(self.process_file("fd")?).context("the broker has died")?.count())
     }
 
+    /// Also gives the share of one core that the broker used during `work`.
+    pub fn watch_cpu<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+        let (started, before) = (Instant::now(), self.cpu_time()?);
+        let outcome = work()?;
+        Ok((outcome, (self.cpu_time()? - before).div_duration_f64(started.elapsed())))
+    }
+
     /// The processor time that it has used, the kernel's included.
-    pub fn cpu_time(&self) -> Result<Duration> {
+    fn cpu_time(&self) -> Result<Duration> {
         let text = fs::read_to_string(self.process_file("stat")?).context("the broker has died")?;
         // utime and stime, counted from the end of the name, which may hold spaces.
         let fields =

@@ -5,7 +5,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::plan::Plan;
 use super::protocols::{self, Client, Event, Identity, Request};
@@ -68,16 +68,17 @@ impl<'a> Dialer<'a> {
     }
 
     fn connect(&self) -> Result<TcpStream> {
-        let mut failure = anyhow!("the {} host has no address", self.protocol);
+        // An error is made only on failure: it may capture a backtrace, which is slow.
+        let mut failure = None;
         for address in &self.addresses {
             match TcpStream::connect_timeout(address, self.plan.timeout) {
                 Ok(stream) => return Ok(stream),
-                Err(error) => {
-                    failure = anyhow!("cannot connect to {} at {address}: {error}", self.protocol)
-                }
+                Err(error) => failure = Some((address, error)),
             }
         }
-        Err(failure)
+        let (address, error) =
+            failure.with_context(|| format!("the {} host has no address", self.protocol))?;
+        bail!("cannot connect to {} at {address}: {error}", self.protocol)
     }
 }
 
