@@ -1,12 +1,17 @@
 //! A checked statement, and what can be told about it without running it.
 
 use std::sync::Arc;
+use std::{panic, thread};
 
 use troika_expressions::Mistake;
+use troika_expressions::sqlparser::tokenizer::Location;
 
 use crate::plan::{self, Column, Plan};
 use crate::{Sink, Source, SqlError, syntax};
 
+/// sqlparser prints, copies and compares its trees recursively, and unoptimised it takes tens of
+/// kilobytes for each operator. So planning gets a stack of its own, whatever the caller has left.
+const STACK_BYTES: usize = 64 << 20;
 /// How much of a long line is shown on each side of an error.
 const EXCERPT_CHARS: usize = 60;
 
@@ -20,7 +25,16 @@ pub struct Query {
 impl Query {
     pub fn parse(sql: &str) -> Result<Self, SqlError> {
         let sql = sql.trim_start_matches('\u{feff}');
-        match syntax::parse(sql).and_then(|statement| plan::build(&statement)) {
+        let plan = || syntax::parse(sql).and_then(|statement| plan::build(&statement));
+        let planned = thread::scope(|scope| {
+            match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, plan) {
+                Ok(planner) => planner.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
+                Err(error) => {
+                    Err(Mistake::at(Location::new(1, 1), format!("cannot plan: {error}")))
+                }
+            }
+        });
+        match planned {
             Ok(plan) => Ok(Self { sql: sql.into(), plan: Arc::new(plan) }),
             Err(mistake) => Err(locate(&mistake, sql)),
         }

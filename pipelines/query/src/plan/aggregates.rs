@@ -64,7 +64,6 @@ impl Binder<'_> {
             return refuse("lag takes no FILTER");
         }
 
-        // Bound first, which checks their depth: printing them recurses.
         self.stage = Stage::Input;
         let mut bind = |tree: Option<&Expr>| tree.map(|tree| self.bind(tree, depth)).transpose();
         let (argument, filter) = (bind(argument)?, bind(call.filter.as_deref())?);
@@ -93,11 +92,6 @@ impl Binder<'_> {
                 return Err(Mistake::about(&order.expr, cause));
             }
         }
-        // Bound first, which checks their depth: copying and comparing them recurses.
-        self.stage = Stage::Input;
-        spec.partition_by.iter().try_for_each(|key| self.bind(key, 0).map(drop))?;
-        self.stage = Stage::Output;
-
         let says_nothing = matches!(kind, Kind::Lag(_)) && spec.window_frame.is_none();
         let window = Some(frame(tree, spec)?).filter(|_| !says_nothing);
         let agreed =

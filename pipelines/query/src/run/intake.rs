@@ -16,6 +16,7 @@ const MAX_KEY_BYTES: usize = 1024;
 /// These bound what one message can be multiplied into.
 const MAX_ELEMENTS: usize = 65_536;
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const MAX_READ_BYTES: usize = 256 << 20;
 
 type Failure = (Fault, String);
 
@@ -63,6 +64,10 @@ impl Intake<'_> {
             if self.output_bytes > MAX_OUTPUT_BYTES {
                 let reason =
                     format!("one message may give at most {MAX_OUTPUT_BYTES} bytes of rows");
+                return Err(malformed(reason));
+            }
+            if input.read_bytes.get() > MAX_READ_BYTES {
+                let reason = format!("one message's rows may read at most {MAX_READ_BYTES} bytes");
                 return Err(malformed(reason));
             }
             outcome = outcome.and(self.take_row(input, element));

@@ -1,7 +1,7 @@
 //! The values of a row's columns. Nothing is read, parsed or looked up before it is asked for.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -21,11 +21,19 @@ pub(super) struct Input<'i, 'm> {
     fields: OnceCell<Result<SmallVec<[&'m str; 6]>, json::Invalid>>,
     /// Why a value that was asked for could not be read.
     flaw: OnceCell<String>,
+    /// The size of all the values read from the payload, as a measure of the work done.
+    pub read_bytes: Cell<usize>,
 }
 
 impl<'i, 'm> Input<'i, 'm> {
     pub fn new(message: &'i Message<'m>) -> Self {
-        Self { message, text: OnceCell::new(), fields: OnceCell::new(), flaw: OnceCell::new() }
+        Self {
+            message,
+            text: OnceCell::new(),
+            fields: OnceCell::new(),
+            flaw: OnceCell::new(),
+            read_bytes: Cell::new(0),
+        }
     }
 
     pub fn flaw(&self) -> Option<&str> {
@@ -57,6 +65,7 @@ impl<'i, 'm> Input<'i, 'm> {
     /// A sensor's bare number often ends in a line break, which would make it text.
     pub fn payload(&self) -> Scalar<'m> {
         let Some(text) = self.text() else { return self.blame(None) };
+        self.read_bytes.update(|bytes| bytes + text.len());
         let trimmed = Scalar::Text(text.trim_ascii().into());
         let is_padded_number = text.trim_ascii().len() < text.len() && trimmed.to_float().is_some();
         if is_padded_number { trimmed } else { Scalar::Text(text.into()) }
@@ -73,6 +82,7 @@ impl<'i, 'm> Input<'i, 'm> {
         if let Some(Ok(places)) = found
             && !places[place].is_empty()
         {
+            self.read_bytes.update(|bytes| bytes + places[place].len());
             return json::decode(places[place]);
         }
         match (header.map_or(Scalar::Null, self.message.header), found) {

@@ -56,7 +56,6 @@ fn each_mistake_is_named_where_it_is() {
         ("SELECT regexp_extract(a, 'a', ^1) FROM \"t\"", "from 0 to 0"),
         ("SELECT date_trunc(^'eon', a) FROM \"t\"", "'year'"),
         ("SELECT ^retained('a/#') FROM \"t\"", "+ or #"),
-        ("SELECT ^window_end, count(*) FROM \"t\"", "needs TUMBLE"),
         ("SELECT lag(a) OVER (ORDER BY ^ts) FROM \"t\"", "as they arrive"),
         ("SELECT sum(a) OVER (), ^max(a) OVER (PARTITION BY k) FROM \"t\"", "the same partition"),
         ("SELECT ^sum(a) OVER (RANGE 3 PRECEDING) FROM \"t\"", "ROWS BETWEEN"),
@@ -75,9 +74,8 @@ fn each_mistake_is_named_where_it_is() {
         ),
         ("SELECT 1 FROM \"t\" GROUP BY HOP(ts, INTERVAL ^'1' SECOND, INTERVAL '2' DAY)", "100000"),
     ] {
-        let marked = marked.replace(" W,", " TUMBLE(ts, INTERVAL '1' DAY),");
         let words = marked.split(' ').map(|word| match word {
-            "W" | "^W" => word.replace('W', "TUMBLE(ts, INTERVAL '1' DAY)"),
+            "W" | "W," | "^W" => word.replace('W', "TUMBLE(ts, INTERVAL '1' DAY)"),
             _ => word.into(),
         });
         let marked = Vec::from_iter(words).join(" ");

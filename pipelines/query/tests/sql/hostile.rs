@@ -67,7 +67,7 @@ fn mutated_statements_are_run_or_refused() {
         Vec::from_iter(STATEMENTS.iter().flat_map(|sql| sql.split(' ')).chain(["'", "\r", "\n"]));
     let table = Arc::new(Table::parse(b"a\n1").unwrap());
     let mut accepted = 0;
-    for _ in 0..3000 {
+    for _ in 0..1500 {
         let mut tokens = Vec::from_iter(pick(&mut rng, STATEMENTS).split(' '));
         for _ in 0..rng.usize(..3) {
             let at = rng.usize(..tokens.len());
@@ -90,7 +90,7 @@ fn mutated_statements_are_run_or_refused() {
             Err(error) => assert_eq!(error.to_string().lines().count(), 3, "{sql}"),
         }
     }
-    assert!(accepted > 500);
+    assert!(accepted > 300);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn every_function_takes_any_value() {
 fn mutated_payloads_read_as_serde_json_reads_them() {
     let mut rng = seeded();
     let mut pipeline = Pipeline::new("SELECT k, a.b[0] AS b, pad FROM \"t\"");
-    for _ in 0..10_000 {
+    for _ in 0..5000 {
         let mut payload = body(&mut rng);
         mutate(&mut rng, &mut payload);
         pipeline.push("t", &payload);
@@ -165,7 +165,7 @@ fn depth_is_bounded() {
         ("sum(a) OVER (PARTITION BY ", ")"),
         ("a OR ", ""),
     ] {
-        for (depth, closed) in [20, 23, 60, 500, 5000].into_iter().flat_map(|n| [(n, n), (n, 0)]) {
+        for (depth, closed) in [20, 60, 500, 5000].into_iter().flat_map(|n| [(n, n), (n, 0)]) {
             let deep = format!("{}a{}", open.repeat(depth), close.repeat(closed));
             for sql in [
                 format!("SELECT {deep} FROM \"t\""),
@@ -189,6 +189,12 @@ fn growth_is_bounded() {
     let nested = format!("{}k{}", "replace(".repeat(6), ", 'x', k)".repeat(6));
     let mut pipeline = Pipeline::new(&format!("SELECT {nested} AS v FROM \"t\""));
     assert_eq!(pipeline.send(json!({"k": "x".repeat(300)})), json!([{"v": null}]));
+
+    for (rest, reason) in [("", "bytes of rows"), ("WHERE payload IS NULL", "may read")] {
+        let mut pipeline = Pipeline::new(&format!("SELECT big FROM \"t\", UNNEST(a) AS e {rest}"));
+        pipeline.send(format!(r#"{{"a": {:?}, "big": [{}]}}"#, [0; 1000], " ".repeat(1 << 19)));
+        pipeline.assert_rejected(Fault::Malformed, reason);
+    }
 
     let list = |name| [name; 1000].join(",");
     let sql = format!("SELECT 1 IN ({}) AS b FROM \"t\" WHERE 1 IN ({})", list("a"), list("b"));

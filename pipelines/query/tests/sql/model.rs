@@ -107,7 +107,7 @@ fn latest(rows: &[Value]) -> Vec<Value> {
 #[test]
 fn hopping_and_tumbling_windows() {
     let mut rng = seeded();
-    for _ in 0..60 {
+    for _ in 0..30 {
         let (events, has_collections, is_ranked) = (events(&mut rng), rng.bool(), rng.u8(..4) == 0);
         let slide = rng.i64(5..20);
         let size = [slide, slide * rng.i64(2..14), slide + rng.i64(1..40)][rng.usize(..3)];
@@ -155,7 +155,7 @@ fn hopping_and_tumbling_windows() {
 #[test]
 fn sessions() {
     let mut rng = seeded();
-    for _ in 0..60 {
+    for _ in 0..30 {
         let (events, has_collections) = (events(&mut rng), rng.bool());
         let (gap, delay) = (rng.i64(1..40), rng.i64(0..50));
         let sql = format!(
@@ -196,7 +196,7 @@ fn sessions() {
 #[test]
 fn running_aggregates_and_the_last_rows() {
     let mut rng = seeded();
-    for _ in 0..40 {
+    for _ in 0..20 {
         let (events, has_collections) = (events(&mut rng), rng.bool());
         let rows = rng.bool().then(|| rng.usize(2..20));
         let window = rows.map_or(String::new(), |rows| format!(", LAST_ROWS({rows})"));

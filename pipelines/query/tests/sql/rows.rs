@@ -205,3 +205,10 @@ fn sampling_takes_its_share_and_always_the_same() {
         assert_eq!(run(), run());
     }
 }
+
+#[test]
+fn the_statements_in_the_reference_are_valid() {
+    let blocks = include_str!("../../../../docs/sql.md").split("```sql").skip(1);
+    let statements = blocks.map(|block| parse(block.split("```").next().unwrap()).unwrap());
+    assert!(statements.count() >= 5);
+}

@@ -98,7 +98,11 @@ fn stored_state_keeps_its_meaning() {
     let hex = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
     let stored =
         Vec::from_iter(pipeline.stored.iter().flat_map(|(key, value)| [hex(key), hex(value)]));
-    assert_eq!((pipeline.query.fingerprint(), stored.join(" ")), (0, "GOLDEN".into()));
+    let pane = "01000305016100d00f020202010000000000000440000000000000000002000000000000fc3f0000\
+                00000000f23f0c050161020a03020c04000000000000044001030501610200081f4e961eb632c6e6\
+                000000000000f03f00000000000004400280f10401def10401";
+    assert_eq!(stored, ["63", "01834e00ffffffffffffffff3f00", "700000000000000001", pane]);
+    assert_eq!(pipeline.query.fingerprint(), 4_320_523_473_122_767_852);
 
     for (key, value) in &pipeline.stored {
         let cut = (0..value.len()).map(|length| value[..length].to_vec());
