@@ -5,6 +5,7 @@ mod commands;
 mod containers;
 mod crashes;
 mod crossings;
+mod floods;
 mod hang_ups;
 mod lifecycle;
 mod sync_gate;
