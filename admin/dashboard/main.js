@@ -8,6 +8,8 @@ import { connectionPage, sessionPage } from "./pages/client.js";
 import { clientsPage } from "./pages/clients.js";
 import { loginPage } from "./pages/login.js";
 import { overviewPage } from "./pages/overview.js";
+import { newPipelinePage, pipelinePage } from "./pages/pipeline.js";
+import { pipelinesPage } from "./pages/pipelines.js";
 import { publishPage } from "./pages/publish.js";
 import { queuePage } from "./pages/queue.js";
 import { queuesPage } from "./pages/queues.js";
@@ -32,6 +34,9 @@ const PAGES = new Map([
   ["topics", { section: "topics", build: topicsPage }],
   ["queues", { section: "queues", build: queuesPage }],
   ["queue", { section: "queues", build: queuePage }],
+  ["pipelines", { section: "pipelines", build: pipelinesPage }],
+  ["pipeline", { section: "pipelines", build: pipelinePage }],
+  ["new-pipeline", { section: "pipelines", build: newPipelinePage }],
   ["publish", { section: "publish", build: publishPage }],
   ["routing", { section: "routing", build: routingPage }],
   ["users", { section: "users", build: usersPage }],

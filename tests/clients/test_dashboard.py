@@ -356,6 +356,92 @@ def test_a_queue_is_added_filled_by_a_move_and_deleted(page, channel):
     page.find("header", "1–1 of 1")
 
 
+def test_a_stream_is_added_and_shows_its_latest_messages(page, channel):
+    page.open("queues")
+    page.activate("button", "Add stream")
+    page.confirm("The stream is ready", name="history", age="7D")
+    page.find("dd", "7D")
+    for number in range(12):
+        channel.basic_publish("", "history", f"reading {number}")
+    page.find(".stat", "Next offset12")
+    page.activate("button", "Peek")
+    page.find(".message:first-child", "reading 11")
+    page.find(".message:last-child", "offset 2")
+    assert "Purge" not in page.evaluate("document.querySelector('.heading').innerText")
+    assert page.evaluate("document.querySelectorAll('.banner').length") == 0
+    page.open("queues")
+    page.find("td .badge", "stream")
+
+
+def test_a_statement_is_corrected_tried_started_replaced_and_deleted(broker, page):
+    sql = (
+        'INSERT INTO "counts"\nSELECT \'🌡\' AS sign, topic, {}(*) AS n\nFROM "in/#" GROUP BY topic'
+    )
+    page.activate("nav a", "Pipelines")
+    page.activate("a", "Add pipeline")
+    page.activate("button", "Try")
+    page.find(".message", "alerts/attic")
+
+    page.fill(name="tally", sql=sql.format("cuont"))
+    page.activate("button", "Start pipeline")
+    page.find(".fault", "line 2")
+    assert page.evaluate("getSelection().toString()") == "cuont"
+    page.call("Input.insertText", text="count")
+    page.fill(samples="in/a {}\n\nin/a {}")
+    page.activate("button", "Try")
+    page.find(".message", '"n":2')
+    assert page.evaluate("document.querySelector('.fault').textContent") == ""
+    page.activate("button", "Start pipeline")
+    page.find("h1", "tally")
+    send(broker, "in/b", "{}")
+    page.find("td", "in/b")
+
+    page.fill(sql='INSERT INTO "copies" SELECT temp FROM "in/#"')
+    page.activate("button", "Replace")
+    page.find(".node", "copies")
+    send(broker, "in/b", "not JSON")
+    page.find(".banner", "The last error")
+
+    page.open("new-pipeline")
+    page.fill(name="tally")
+    page.press("Enter")
+    page.find(".problem", "already")
+    page.open("pipeline", name="tally")
+    page.activate("button", "Delete")
+    page.confirm("Deleted the pipeline")
+    page.find(".empty", "No pipelines yet")
+
+
+def test_chained_pipelines_are_drawn_in_order_with_live_rates(broker, page):
+    for name, sql in [
+        ("first", 'INSERT INTO "hot/{room}" SELECT level(2) AS room FROM "sensors/+"'),
+        ("second", 'INSERT INTO "<img src=x>" SELECT room FROM "hot/#"'),
+    ]:
+        page.open("new-pipeline")
+        page.fill(name=name, sql=sql)
+        page.activate("button", "Start pipeline")
+        page.find("h1", name)
+    page.open("pipelines")
+    page.find(".flow .match")
+
+    def is_flowing():
+        send(broker, "sensors/attic", "{}")
+        return page.evaluate("document.querySelectorAll('.flow .busy').length") == 4
+
+    wait_until("a rate on each arrow", is_flowing)
+    for width, side in [(1280, "left"), (360, "top")]:
+        page.call("Emulation.setDeviceMetricsOverride", **screen(width))
+        places = f"[...document.querySelectorAll('.node')].map(it => parseInt(it.style.{side}))"
+        page.wait_for(f"new Set({places}).size === 6")
+        names = page.evaluate("[...document.querySelectorAll('.node')].map(it => it.title)")
+        order = [name for _, name in sorted(zip(page.evaluate(places), names, strict=True))]
+        assert order == ["sensors/+", "first", "hot/+", "hot/#", "second", "<img src=x>"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.find(".node", "<img src=x>")
+    page.activate(".node", "second")
+    page.find("h1", "second")
+
+
 def test_files_are_revalidated_and_only_the_dashboards_own_are_served(broker):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

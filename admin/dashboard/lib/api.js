@@ -15,17 +15,22 @@ export class ApiError extends Error {
   /**
    * @param {string} reason
    * @param {number} [status]
+   * @param {{line: number, column: number}} [place] Of a fault in a statement.
    */
-  constructor(reason, status) {
+  constructor(reason, status, place) {
     super(reason);
     this.status = status;
+    this.place = place;
   }
 }
 
 export const isLoggedIn = () => login !== null;
 export const userName = () => login?.name ?? "";
-export const isAdministrator = () => login?.tags.includes("administrator") ?? false;
-export const mayMonitor = () => isAdministrator() || (login?.tags.includes("monitoring") ?? false);
+/** @param {string} tag */
+const hasTag = (tag) => login?.tags.includes(tag) ?? false;
+export const isAdministrator = () => hasTag("administrator");
+export const mayMonitor = () => isAdministrator() || hasTag("monitoring");
+export const mayMakePolicies = () => isAdministrator() || hasTag("policymaker");
 
 /** @param {typeof loggedOut} listener */
 export function onLoggedOut(listener) {
@@ -134,5 +139,6 @@ async function exchange(method, address, authorization, body) {
   const isJson = response.headers.get("content-type")?.includes("json");
   const answer = isJson ? await response.json() : undefined;
   if (response.ok) return answer;
-  throw new ApiError(answer?.reason ?? `The answer was HTTP ${response.status}.`, response.status);
+  const reason = answer?.reason ?? `The answer was HTTP ${response.status}.`;
+  throw new ApiError(reason, response.status, answer?.line ? answer : undefined);
 }

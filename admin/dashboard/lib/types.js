@@ -32,14 +32,14 @@
  *   sync_ms: number | null, mem_used: number, mem_limit: number, disk_free: number}} Sample
  */
 
-/** @typedef {{name: string, vhost: string, kind: string}} QueueName */
+/** @typedef {{name: string, vhost: string, kind: string, type?: string}} QueueName */
 
 /**
  * @typedef {QueueName & {durable: boolean, auto_delete: boolean, exclusive: boolean,
  *   arguments: Record<string, unknown>, policy: string | null,
  *   effective_policy_definition: Record<string, unknown>, consumers: number, messages: number,
  *   messages_ready: number, messages_unacknowledged: number, message_bytes: number,
- *   dropped: number, consumer_details: Consumer[],
+ *   first_offset?: number, next_offset?: number, dropped: number, consumer_details: Consumer[],
  *   message_stats: {publish_details: Rate, deliver_get_details: Rate}}} Queue
  */
 
@@ -54,7 +54,7 @@
 /**
  * @typedef {{exchange: string, routing_key: string, topic: string | null, qos: number,
  *   retain: boolean, redelivered: boolean, payload: string, payload_encoding: string,
- *   payload_bytes: number, properties: {headers?: Record<string, unknown>}}} Message
+ *   offset?: number, payload_bytes: number, properties: {headers?: Record<string, unknown>}}} Message
  */
 
 /** @typedef {{name: string, vhost: string, type: string, durable: boolean}} Exchange */
@@ -95,5 +95,15 @@
  */
 
 /** @typedef {{name: string, tags: string[]}} User */
+
+/** @typedef {{kind: string, name: string}} End */
+
+/**
+ * @typedef {{name: string, vhost: string, sql: string, user: string | null, declared: boolean,
+ *   source: End, sink: End, error_topic: string, feeds: string[], status: string,
+ *   reason: string | null, messages_in: number, messages_out: number, errors: number,
+ *   last_error: string | null, lag: number, state_bytes: number,
+ *   state_limit_bytes: number}} Pipeline
+ */
 
 export {};

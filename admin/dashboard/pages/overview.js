@@ -6,7 +6,7 @@ import { bytes, compact, count, counted, milliseconds, rate, words } from "../li
 import { route } from "../lib/routes.js";
 import { fieldChart, MAX_SAMPLES } from "../widgets/chart.js";
 import { howToConnect } from "../widgets/connect.js";
-import { QUEUES } from "../widgets/layouts.js";
+import { QUEUE_FIELDS, QUEUES } from "../widgets/layouts.js";
 import { card, empty, facts, heading, stat } from "../widgets/parts.js";
 import { table } from "../widgets/table.js";
 
@@ -48,6 +48,7 @@ function longestQueues(view) {
     /** @type {Paged<Queue>} */
     const { items } = await get("queues", {
       kind: "all",
+      columns: QUEUE_FIELDS,
       sort: "messages",
       sort_reverse: true,
       page: 1,

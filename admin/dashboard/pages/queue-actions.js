@@ -77,13 +77,13 @@ export function queueActions(queue, changed) {
       },
     });
 
-  const isNamed = kind === "queue";
+  const [isNamed, isConsumed] = [kind === "queue", queue.type !== "stream"];
   return [
     isNamed &&
       h("a", { class: "button", href: route("publish", { vhost, queue: name }) }, "Publish"),
-    isNamed && button("Retry dead letters", retry),
-    isNamed && button("Move", move),
-    button("Purge", purge, "danger"),
+    isNamed && isConsumed && button("Retry dead letters", retry),
+    isNamed && isConsumed && button("Move", move),
+    isConsumed && button("Purge", purge, "danger"),
     isNamed && button("Delete", remove, "danger"),
   ];
 }

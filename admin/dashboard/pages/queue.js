@@ -1,6 +1,6 @@
 // One queue: why it grows, what it holds, and who feeds and drains it.
 
-import { get } from "../lib/api.js";
+import { get, path } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { bytes, compact, count, plain, rate, reason, words } from "../lib/format.js";
 import { fieldChart, MAX_SAMPLES } from "../widgets/chart.js";
@@ -26,8 +26,8 @@ const RATE_MARGIN = 1.2;
  * @param {Queue} queue
  * @param {Reading} reading
  */
-function diagnosis({ consumers, consumer_details }, { ready, added, taken }) {
-  if (!ready) return undefined;
+function diagnosis({ type, consumers, consumer_details }, { ready, added, taken }) {
+  if (!ready || type === "stream") return undefined;
   if (!consumers) return "Messages are waiting because no consumer is connected.";
   const areFull = consumer_details.every(
     (consumer) =>
@@ -58,21 +58,43 @@ function settings(queue) {
   ];
 }
 
+/**
+ * A queue's first messages, or a stream's last.
+ * @param {QueueName} queue
+ * @returns {Promise<Message[]>}
+ */
+async function look(queue) {
+  const amount = { count: PEEK_COUNT, truncate: PEEK_BYTES };
+  if (queue.type !== "stream")
+    return get(`${queuePath(queue)}/messages`, { kind: queue.kind, ...amount });
+  const offset = Math.max((await get(queuePath(queue))).next_offset - PEEK_COUNT, 0);
+  const address = path`streams/${queue.vhost}/${queue.name}/messages`;
+  return (await get(address, { offset, ...amount })).messages.reverse();
+}
+
+/** @param {Queue} queue */
+function contents({ type, first_offset = 0, next_offset = 0, ...queue }) {
+  return type === "stream"
+    ? [
+        stat("Messages", count(queue.messages), `from offset ${count(first_offset)}`),
+        stat("Next offset", count(next_offset), "for the next to arrive"),
+      ]
+    : [
+        stat("Ready", count(queue.messages_ready), "waiting for a consumer"),
+        stat("Unacked", count(queue.messages_unacknowledged), "held by consumers"),
+      ];
+}
+
 /** @param {QueueName} queue */
 function peeker(queue) {
   const intro = empty(
     "Look without consuming",
-    `Peek shows the first ${PEEK_COUNT} messages, and leaves them as they are.`,
+    `Peek shows the ${queue.type === "stream" ? "latest" : "first"} ${PEEK_COUNT} messages, and leaves them as they are.`,
   );
   const messages = h("div", {}, intro);
   async function peek() {
     try {
-      /** @type {Message[]} */
-      const found = await get(`${queuePath(queue)}/messages`, {
-        kind: queue.kind,
-        count: PEEK_COUNT,
-        truncate: PEEK_BYTES,
-      });
+      const found = await look(queue);
       update(messages, found.length ? found.map(messageView) : empty("No message is ready"));
     } catch (error) {
       update(messages, empty("Cannot peek", reason(error)));
@@ -105,18 +127,23 @@ function bindings(view, queue) {
 }
 
 /** @param {View} view */
-export function queuePage(view) {
+export async function queuePage(view) {
+  /** @type {QueueName} */
   const named = {
     vhost: view.param("vhost", DEFAULT_VHOST),
     name: view.param("name"),
     kind: view.param("kind", "queue"),
   };
   const source = queuePath(named);
+  named.type = (await get(source, { kind: named.kind })).type;
+  const isStream = named.type === "stream";
   const [cause, totals, details] = [h("div"), h("div", { class: "stats" }), h("dl")];
   const consumers = table(without(CONSUMERS, "Queue"));
   const messages = peeker(named);
   const charts = [
-    fieldChart("Backlog", compact, { Ready: "ready", Unacked: "unacked" }),
+    isStream
+      ? fieldChart("Length", compact, { Messages: "ready" })
+      : fieldChart("Backlog", compact, { Ready: "ready", Unacked: "unacked" }),
     fieldChart("Message rates", rate, { In: "added", Out: "taken" }),
   ];
   /** @type {Reading[]} */
@@ -138,8 +165,7 @@ export function queuePage(view) {
     update(cause, why && h("p", { class: "banner warning" }, why));
     update(
       totals,
-      stat("Ready", count(reading.ready), "waiting for a consumer"),
-      stat("Unacked", count(reading.unacked), "held by consumers"),
+      contents(queue),
       stat("Size", bytes(queue.message_bytes), "of all its messages"),
       stat("Consumers", count(queue.consumers), "connected now"),
       stat("Dropped", count(queue.dropped), "since the start"),
@@ -152,7 +178,8 @@ export function queuePage(view) {
     messages.reset();
     refresh();
   });
-  const kind = named.kind === "queue" ? "Queue" : `${words(named.kind)} queue`;
+  const kind =
+    named.kind === "queue" ? (isStream ? "Stream" : "Queue") : `${words(named.kind)} queue`;
   return [
     heading(named.name, [kind, vhostBadge(named.vhost)], actions),
     totals,

@@ -5,7 +5,7 @@ import { go, route } from "../lib/routes.js";
 import { howToConnect } from "../widgets/connect.js";
 import { ask } from "../widgets/dialog.js";
 import { field, input, vhostChoice } from "../widgets/form.js";
-import { QUEUES } from "../widgets/layouts.js";
+import { QUEUE_FIELDS, QUEUES } from "../widgets/layouts.js";
 import { list } from "../widgets/list.js";
 import { button, empty, heading, tabs } from "../widgets/parts.js";
 
@@ -48,6 +48,32 @@ function addQueue(vhostField) {
   });
 }
 
+/** @param {HTMLElement} vhostField */
+function addStream(vhostField) {
+  ask({
+    action: "Add stream",
+    text: "A stream is a log that reading does not consume. With no limit, it keeps everything.",
+    fields: [
+      vhostField,
+      field("Name", input("name", { required: true })),
+      field("Keep for", input("age", { placeholder: "7D" }), "A number and Y, M, D, h, m or s."),
+      field("Keep at most", input("size", { type: "number", min: 1 }), "In MiB."),
+    ],
+    submit: async (values) => {
+      const [vhost, name] = [values("vhost"), values("name")];
+      await send("PUT", path`queues/${vhost}/${name}`, {
+        arguments: {
+          "x-queue-type": "stream",
+          "x-max-age": values("age") || undefined,
+          "x-max-length-bytes": Number(values("size")) * 2 ** 20 || undefined,
+        },
+      });
+      go("queue", { vhost, name });
+      return "The stream is ready.";
+    },
+  });
+}
+
 /** @param {View} view */
 export async function queuesPage(view) {
   const shown = view.param("kind", "queue");
@@ -64,6 +90,7 @@ export async function queuesPage(view) {
     heading(
       "Queues",
       "Where messages wait for their consumers.",
+      button("Add stream", () => addStream(vhosts.element)),
       button("Add queue", () => addQueue(vhosts.element), "primary"),
     ),
     tabs(
@@ -75,7 +102,7 @@ export async function queuesPage(view) {
     ),
     list(view, {
       source: "queues",
-      query: { kind: shown },
+      query: { kind: shown, columns: QUEUE_FIELDS },
       layout: QUEUES,
       searchLabel: "Filter by name",
       whenEmpty,

@@ -35,7 +35,7 @@ export function ask({ action, text, fields, isDangerous, submit }) {
 }
 
 /** @param {string} text */
-function toast(text) {
+export function toast(text) {
   const element = h("p", {}, text);
   document.getElementById("toasts")?.append(element);
   setTimeout(() => element.remove(), TOAST_MS);

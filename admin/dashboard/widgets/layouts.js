@@ -42,6 +42,10 @@ function rateColumn(title, field) {
   };
 }
 
+/** All that `QUEUES` shows. Unasked, the broker would also read each queue's first message. */
+export const QUEUE_FIELDS =
+  "name,vhost,kind,type,messages,messages_ready,messages_unacknowledged,consumers,message_stats";
+
 /** @type {Layout<Queue>} */
 export const QUEUES = {
   key: (queue) => [queue.vhost, queue.kind, queue.name],
@@ -51,8 +55,8 @@ export const QUEUES = {
     countColumn("Unacked", "messages_unacknowledged", true),
     {
       ...countColumn("Consumers", "consumers"),
-      cell: ({ consumers, messages }) =>
-        messages && !consumers ? badge("none", "warning") : count(consumers),
+      cell: ({ consumers, messages, type }) =>
+        messages && !consumers && type !== "stream" ? badge("none", "warning") : count(consumers),
     },
     rateColumn("In", "publish_details"),
     rateColumn("Out", "deliver_get_details"),

@@ -21,10 +21,11 @@ export const link = (text, href) => h("a", { class: "name", href }, text);
 export const vhostBadge = (vhost) => vhost !== null && vhost !== DEFAULT_VHOST && badge(vhost);
 
 /** @param {QueueName} queue */
-export function queueLink({ vhost, name, kind }) {
+export function queueLink({ vhost, name, kind, type }) {
   return [
     link(name, route("queue", { vhost, name, kind })),
     kind !== "queue" && badge(kind),
+    type === "stream" && badge(type),
     vhostBadge(vhost),
   ];
 }

@@ -42,6 +42,7 @@ export function messageParts(message) {
       {},
       h("code", {}, message.topic ?? message.routing_key),
       message.topic === null ? badge(exchangeName(message.exchange)) : badge(`QoS ${message.qos}`),
+      message.offset !== undefined && badge(`offset ${message.offset}`),
       badge(bytes(message.payload_bytes)),
       message.payload_encoding === "base64" && badge("shown as Base64"),
       isCut(message) && badge("start only", "warning"),

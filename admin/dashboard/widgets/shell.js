@@ -12,6 +12,7 @@ const SECTIONS = {
   clients: "M7 2v4m6-4v4M4 6h12v3a6 6 0 0 1-12 0zm6 9v3",
   topics: "M3 4h9M6 4v12h3M6 10h3m3 0h5m-5 6h5",
   queues: "M3 3h14v4H3zm0 8.5h14M3 16h14",
+  pipelines: "M2 4h16l-6 7v5l-4 2v-7z",
   publish: "M18 2 2 9l6.5 2.5L11 18zm0 0-9.5 9.5",
   routing: "M2 10h4c4 0 3-5 7-5h5M6 10c4 0 3 5 7 5h5M15 2l3 3-3 3m0 4 3 3-3 3",
   users: "M10 10a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7zm-7 8c0-6 14-6 14 0",
