@@ -2,17 +2,20 @@
 
 mod client;
 mod clients;
+mod imports;
 mod limits;
 mod login;
 mod messages;
 mod monitoring;
 mod moves;
 mod mutations;
+mod openapi;
 mod policies;
 mod revoking;
 #[path = "../system/sync_gate.rs"]
 #[allow(dead_code, reason = "the tests of the whole system use the rest")]
 mod sync_gate;
 mod syncs;
+mod tools;
 mod topics;
 mod topology;
