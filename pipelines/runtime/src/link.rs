@@ -61,6 +61,12 @@ impl Link {
         self.ask(Command::Commit(steps.into())).await.map(drop)
     }
 
+    /// Takes more from the core if it has none at hand.
+    pub fn has_deliveries(&mut self) -> bool {
+        let _ = self.poll_deliveries(&mut Context::from_waker(Waker::noop()));
+        !self.deliveries.is_empty()
+    }
+
     /// Ready when there are deliveries, or will be no more.
     pub fn poll_deliveries(&mut self, context: &mut Context<'_>) -> Poll<()> {
         if self.deliveries.is_empty() {

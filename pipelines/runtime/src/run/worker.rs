@@ -28,8 +28,9 @@ use crate::catalog::Site;
 use crate::link::{CHANNEL, Link};
 use crate::{Error, Status, filters};
 
-/// After this long at work, other tasks get the thread.
-const SLICE: Duration = Duration::from_millis(2);
+/// After this long at work, other tasks get the thread. It is enough for what one read of a socket
+/// brings: with less, a fast publisher would push the input through the disk for no gain.
+const SLICE: Duration = Duration::from_millis(5);
 /// The clock is read after this many messages, or this many bytes of them.
 const STRIDE_MESSAGES: usize = 16;
 const STRIDE_BYTES: usize = 16 << 10;
@@ -39,8 +40,8 @@ const WINDOWS_PER_STRIDE: usize = 256;
 /// A batch with no output keeps nobody waiting, and each key that it changes is written once
 /// however long it grows. So it stays open for a while, within a size.
 const LINGER: Duration = Duration::from_millis(100);
-const MAX_BATCH_MESSAGES: u64 = 32 << 10;
-const MAX_BATCH_BYTES: usize = 4 << 20;
+const MAX_BATCH_MESSAGES: u64 = 64 << 10;
+const MAX_BATCH_BYTES: usize = 8 << 20;
 /// How soon to look again whether a source is silent, if its messages were still on their way.
 const RECHECK: Duration = Duration::from_millis(50);
 /// The wall clock may be set meanwhile.
@@ -185,7 +186,7 @@ impl Worker {
         {
             let host = &mut Emitter { output: &mut self.output, cause: None };
             let is_closing = running.close_windows(WINDOWS_PER_STRIDE, host);
-            if is_closing || !self.link.deliveries.is_empty() {
+            if is_closing || self.link.has_deliveries() {
                 self.batch.deadline.get_or_insert(started + LINGER);
                 if !is_closing {
                     self.take_stride(running);
