@@ -12,8 +12,9 @@ use crate::machine::commands::Caller;
 use crate::routing::{Binding, Exchange, Target};
 use crate::{Message, QueueName, Refusal, RefusalKind, Spelling, Value};
 
-/// Alone, a user gets three quarters of the limit.
+/// Alone, a user gets three quarters of what the broker itself leaves.
 const HELD_PER_FREE: u64 = 3;
+const OWN_BYTES: u64 = 32 << 20;
 /// Consumers must get in while memory is short, so this part of the limit is anyone's, until the
 /// limit is passed by twice as much.
 const LIMIT_PER_SHARE: u64 = 16;
@@ -67,7 +68,8 @@ fn name_bytes(name: &QueueName) -> usize {
 }
 
 fn allowance_bytes(used_bytes: u64, limit_bytes: u64) -> u64 {
-    let most_bytes = limit_bytes / (HELD_PER_FREE + 1) * HELD_PER_FREE;
+    // A burst can be over before memory is measured again.
+    let most_bytes = limit_bytes.saturating_sub(OWN_BYTES) / (HELD_PER_FREE + 1) * HELD_PER_FREE;
     let by_free = limit_bytes.saturating_sub(used_bytes).saturating_mul(HELD_PER_FREE);
     let share_bytes = limit_bytes / LIMIT_PER_SHARE;
     let has_share = used_bytes.saturating_sub(limit_bytes) < 2 * share_bytes;
