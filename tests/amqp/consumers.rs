@@ -197,3 +197,18 @@ fn deleting_a_queue_tells_the_consumers_that_understand() {
     client.queue("jobs");
     client.consume("jobs", "worker");
 }
+
+#[test]
+fn a_selector_leaves_other_messages_in_the_queue() {
+    let (_broker, mut client) = start();
+    client.queue("jobs");
+    for size in [1, 20, 3, 40] {
+        client.publish_with("", "jobs", size.to_string(), headers(table! { "size" => size }));
+    }
+    let arguments = table! { "x-selector" => "size > 10" };
+    client.call(method!(basic::Consume { queue: "jobs", no_ack: true, arguments }));
+    assert_eq!(client.receive_texts(2), ["20", "40"]);
+    assert_eq!(client.drain("jobs"), ["1", "3"]);
+    let arguments = table! { "x-selector" => 1 };
+    assert_eq!(client.refusal(method!(basic::Consume { queue: "jobs", arguments })), 406);
+}

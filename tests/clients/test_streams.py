@@ -23,7 +23,9 @@ def open_channel(broker):
 def read(broker, count, arguments):
     """Acknowledges `count` messages, and gives the offset and the body of each."""
     channel = open_channel(broker)
-    deliveries = channel.consume("history", arguments=arguments, inactivity_timeout=DEADLINE_SECONDS)
+    deliveries = channel.consume(
+        "history", arguments=arguments, inactivity_timeout=DEADLINE_SECONDS
+    )
     seen = []
     for method, properties, body in itertools.islice(deliveries, count):
         seen.append((properties.headers["x-stream-offset"], body.decode()))

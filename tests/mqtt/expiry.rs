@@ -54,7 +54,7 @@ fn it_ends_messages_that_wait_but_no_delivery_that_has_begun() {
     let_pass(1_100);
     assert_eq!(V5.subscriber(broker, "newcomer", "t", 1).texts(), NOTHING);
     let resent = |broker: &Broker| -> Vec<_> {
-        V5.resume(broker, "c").arrived().iter().map(|got| (got.id, got.payload.clone())).collect()
+        V5.resume(broker, "c").exactly(1).iter().map(|got| (got.id, got.payload.clone())).collect()
     };
     assert_eq!(resent(broker), [(begun.id, begun.payload.clone())]);
     broker.restart();

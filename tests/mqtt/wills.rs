@@ -148,3 +148,10 @@ fn after_a_crash_a_will_still_waits_for_its_delay_or_its_sessions_end() {
     assert_eq!([watcher.take().text(), watcher.take().text()], ["no session", "brief session"]);
     assert_eq!(watcher.texts(), NOTHING);
 }
+
+#[test]
+fn a_will_cannot_name_a_stream() {
+    let connect = V5.connect("c").will(message("$stream/log", 1, "gone"));
+    let refusal = connect.refusal(&Broker::start()).unwrap();
+    assert!(refusal.reason_string().unwrap().contains("a topic that the stream is bound to"));
+}

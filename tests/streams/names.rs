@@ -106,3 +106,24 @@ async fn http_sets_reads_from_and_forgets_an_offset() {
     api.call("DELETE", &path, Value::Null).await.expect_failure(404, "audit");
     Via::Stomp.read(&broker, named("first")).await.expect([0]).await;
 }
+
+#[tokio::test]
+async fn a_transaction_moves_an_offset_with_its_publishes_or_not_at_all() {
+    let (mut broker, _) = start_with(2).await;
+    let terms = [("x-stream-offset", "first"), ("x-stream-name", "audit"), ("ack", "client")];
+    let within = [("transaction", "t")];
+    for (expected, commits) in [("0", false), ("0", true), ("1", true)] {
+        let mut client = stomp::connect(&broker).await;
+        client.subscribe(LOG, &terms).await;
+        let message = client.receive().await;
+        assert_eq!(message.text(), expected);
+        client.request("BEGIN", &within, "").await;
+        client.settle("ACK", &message, &within).await;
+        client.send_with("/queue/results", &within, message.text()).await;
+        if commits {
+            client.request("COMMIT", &within, "").await;
+        }
+        broker.restart();
+    }
+    assert_eq!(stomp::drain(&broker, "/queue/results").await, ["0", "1"]);
+}

@@ -53,10 +53,10 @@ async fn a_page_shows_arrival_times_that_it_can_start_from() {
 #[tokio::test]
 async fn a_page_of_large_messages_ends_early() {
     let (broker, api) = start_with(0).await;
-    append(&broker, 0..5, 6 << 20).await;
+    append(&broker, 0..3, 8 << 20).await;
     let page = api.get(&format!("{PAGES}?truncate=1")).await;
-    assert_eq!(column(&page["messages"], "offset"), json!([0, 1, 2]));
-    assert_has(&page, json!({ "next_offset": 3, "end_offset": 5 }));
+    assert_eq!(column(&page["messages"], "offset"), json!([0, 1]));
+    assert_has(&page, json!({ "next_offset": 2, "end_offset": 3 }));
 }
 
 #[tokio::test]

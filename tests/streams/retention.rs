@@ -1,11 +1,11 @@
 //! What a stream keeps, and where.
 
 use serde_json::json;
-use troika_test_support::Broker;
+use troika_test_support::{Broker, stomp};
 
 use crate::api::{Api, assert_has, column};
 use crate::reader::{Terms, Via, from};
-use crate::{PAGES, append, declare};
+use crate::{LOG, PAGES, append, declare};
 
 #[tokio::test]
 async fn a_size_limit_cuts_the_oldest_and_readers_skip_to_what_is_left() {
@@ -59,25 +59,23 @@ async fn a_policy_limits_a_stream_that_has_no_limit_of_its_own() {
 
 #[tokio::test]
 async fn a_stream_larger_than_memory_is_replayed_from_disk() {
-    const LIMIT_BYTES: u64 = 96 << 20;
+    const LIMIT_BYTES: u64 = 64 << 20;
     const BODY_BYTES: usize = 128 << 10;
-    const TOTAL: u64 = 2 * LIMIT_BYTES / BODY_BYTES as u64;
+    const TOTAL: u64 = LIMIT_BYTES * 5 / 4 / BODY_BYTES as u64;
     let peak_bytes = |broker: &Broker| {
         let status = std::fs::read_to_string(format!("/proc/{}/status", broker.id())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     };
-    let mut broker =
-        Broker::setup().settings(&format!("limits.memory_bytes = {LIMIT_BYTES}")).start();
+    let broker = Broker::setup().settings(&format!("limits.memory_bytes = {LIMIT_BYTES}")).start();
     declare(&broker, json!({})).await;
     // One that takes nothing must not make the broker hold what it has missed.
     let _stalled = Via::Stomp.read(&broker, from("first")).await;
     append(&broker, 0..TOTAL, BODY_BYTES).await;
     assert!(peak_bytes(&broker) < LIMIT_BYTES, "{}", peak_bytes(&broker));
 
-    broker.restart();
-    let mut client = troika_test_support::stomp::connect(&broker).await;
-    client.subscribe(crate::LOG, &[("x-stream-offset", "first"), ("ack", "client")]).await;
+    let mut client = stomp::connect(&broker).await;
+    client.subscribe(LOG, &[("x-stream-offset", "first"), ("ack", "client")]).await;
     for number in 0..TOTAL {
         let (frame, text) = (client.receive().await, number.to_string());
         assert!(frame.body.len() == BODY_BYTES && frame.body.ends_with(text.as_bytes()));

@@ -3,6 +3,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef DELAY_US
+#define DELAY_US 5000
+#endif
+
 static int slowly(long call, int file) {
     usleep(DELAY_US);
     return (int)syscall(call, file);
