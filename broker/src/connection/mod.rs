@@ -39,6 +39,8 @@ pub(crate) struct Connection {
     pub consumer_count: usize,
     /// Consumers that had no room. They are looked at again after each of its turns.
     pub starved: Vec<ConsumerKey>,
+    /// The last of its readers of streams to ask for a page.
+    pub last_pager: ConsumerKey,
     pub exclusive_queues: BTreeSet<QueueKey>,
     /// Made for a consumer that has yet to start.
     pub tentative_queue: Option<QueueKey>,
@@ -105,6 +107,7 @@ impl Connections {
             stopped_channels: Vec::new(),
             consumer_count: 0,
             starved: Vec::new(),
+            last_pager: ConsumerKey::default(),
             exclusive_queues: BTreeSet::new(),
             tentative_queue: None,
             attachment: None,

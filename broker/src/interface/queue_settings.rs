@@ -1,5 +1,7 @@
 //! A queue's optional behaviour, read from the same arguments on every protocol.
 
+use std::borrow::Cow;
+
 use minicbor::{Decode, Encode};
 
 use super::stream::{parse_age, spell_age};
@@ -8,6 +10,7 @@ use crate::{Table, Value};
 
 /// As in RabbitMQ.
 const QUORUM_NORMAL_PRIORITY: u8 = 4;
+const MAX_AGE: &str = "x-max-age";
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 #[cbor(map)]
@@ -45,8 +48,16 @@ pub enum Overflow {
 impl QueueSettings {
     /// Reads `x-message-ttl` and its kin, and ignores arguments that it does not know.
     pub fn from_arguments(arguments: &Table) -> Result<Self, Refusal> {
+        Self::read(
+            arguments,
+            is_stream(arguments.iter().map(|(name, value)| (&name[..], value.to_text()))),
+        )
+    }
+
+    /// Only a stream has an age, and a policy that may reach one.
+    pub(crate) fn read(arguments: &Table, has_age: bool) -> Result<Self, Refusal> {
         let mut settings = Self::default();
-        for (name, value) in arguments {
+        for (name, value) in arguments.iter().filter(|(name, _)| has_age || name != MAX_AGE) {
             settings.set(name, value).map_err(|expected| invalid(name, value, expected))?;
         }
         settings.checked()
@@ -57,7 +68,9 @@ impl QueueSettings {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Refusal> {
         let mut settings = Self::default();
-        for (name, text) in headers {
+        let headers: Vec<_> = headers.into_iter().collect();
+        let has_age = is_stream(headers.iter().map(|&(name, text)| (name, Some(text.into()))));
+        for (name, text) in headers.into_iter().filter(|&(name, _)| has_age || name != MAX_AGE) {
             let typed = text.parse().map(Value::Integer).or(text.parse().map(Value::Bool));
             if !typed.is_ok_and(|value| settings.set(name, &value).is_ok()) {
                 let value = Value::from(text);
@@ -141,7 +154,7 @@ impl QueueSettings {
                 Ok("stream") => self.is_stream = true,
                 _ => return Err("classic, quorum or stream"),
             },
-            "x-max-age" => {
+            MAX_AGE => {
                 let age_ms = text.ok().and_then(parse_age);
                 self.max_age_ms = Some(age_ms.ok_or("a number and Y, M, D, h, m or s, as in 7D")?);
             }
@@ -199,6 +212,10 @@ impl QueueSettings {
         .into_iter()
         .find_map(|(name, same)| (!same).then_some(name))
     }
+}
+
+fn is_stream<'a>(mut arguments: impl Iterator<Item = (&'a str, Option<Cow<'a, str>>)>) -> bool {
+    arguments.any(|(name, text)| name == "x-queue-type" && text.as_deref() == Some("stream"))
 }
 
 fn invalid(name: &str, value: &Value, expected: &str) -> Refusal {

@@ -191,8 +191,8 @@ impl Core {
             }
             rows::Bookmark::TABLE => {
                 let row: rows::Bookmark = decode(value)?;
-                let stream = queue(row.queue).and_then(|key| self.queues[key].stream.as_mut());
-                stream.map(|stream| stream.bookmarks.add(id, row))
+                let stream = queue(row.queue).filter(|&key| self.queues[key].stream.is_some());
+                stream.map(|key| self.add_bookmark(key, id, row))
             }
             rows::Binding::TABLE => {
                 let row: rows::Binding = decode(value)?;

@@ -134,5 +134,5 @@ fn settings(policy: &Policy) -> Result<QueueSettings, String> {
         };
         arguments.push((format!("x-{name}"), value));
     }
-    QueueSettings::from_arguments(&arguments).map_err(|refusal| refusal.text)
+    QueueSettings::read(&arguments, true).map_err(|refusal| refusal.text)
 }

@@ -184,6 +184,12 @@ pub(crate) enum ReaderName {
     #[n(1)] Membership(#[n(0)] Id),
 }
 
+impl ReaderName {
+    pub fn user(&self) -> Option<&str> {
+        if let Self::Chosen { user, .. } = self { Some(user) } else { None }
+    }
+}
+
 #[derive(Encode, Decode)]
 #[rustfmt::skip]
 pub(crate) struct Binding {

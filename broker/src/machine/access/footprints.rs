@@ -10,6 +10,7 @@ use crate::keys::{QueueKey, VhostKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
 use crate::routing::{Binding, Exchange, Target};
+use crate::store::rows::ReaderName;
 use crate::{Message, QueueName, Refusal, RefusalKind, Spelling, Value};
 
 /// Alone, a user gets three quarters of what the broker itself leaves.
@@ -91,6 +92,13 @@ impl Core {
         self.access.footprints.add(user, bytes as i64 * charge as i64);
     }
 
+    /// For an offset that a stream keeps.
+    pub(in crate::machine) fn charge_name(&mut self, name: &ReaderName, charge: Charge) {
+        if let Some(user) = name.user() {
+            self.access.footprints.add(user, OBJECT_BYTES as i64 * charge as i64);
+        }
+    }
+
     /// A binding counts as a part of what it leads to.
     pub(in crate::machine) fn charge_binding(&mut self, binding: &Binding, charge: Charge) {
         self.charge_owner(binding.target, binding_bytes(binding), charge);
@@ -157,7 +165,7 @@ impl Core {
         Err(no_memory("the vhost's retained messages", held_bytes))
     }
 
-    fn check_footprint(&self, user: &str) -> Result<(), Refusal> {
+    pub(in crate::machine) fn check_footprint(&self, user: &str) -> Result<(), Refusal> {
         match self.access.footprints.0.get(user).map_or(0, |&bytes| bytes as u64) {
             held_bytes if self.may_hold(held_bytes) => Ok(()),
             held_bytes => Err(no_memory("the user's queues, exchanges and bindings", held_bytes)),

@@ -78,11 +78,10 @@ impl Core {
             }
         }
 
-        for stream in self.queues.values_mut().filter_map(|queue| queue.stream.as_mut()) {
-            affected
-                .deleted
-                .iter()
-                .for_each(|user| stream.bookmarks.forget_user(user, &mut self.store));
+        for key in if affected.deleted.is_empty() { Vec::new() } else { self.queue_keys() } {
+            self.forget_bookmarks(key, |name| {
+                name.user().is_some_and(|user| affected.deleted.contains(user))
+            });
         }
         let queues = self.queues.iter();
         let queues = queues.filter_map(|(key, it)| Some((key, affected.pick(&it.holder)?)));

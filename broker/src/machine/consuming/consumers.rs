@@ -110,7 +110,12 @@ impl Core {
     fn unlink_consumer(&mut self, key: ConsumerKey) -> Consumer {
         let mut consumer = self.consumers.remove(key).expect("a consumer ends once");
         if let Some(reader) = &mut consumer.reader {
+            // Others may wait for its page, or for its bookmark.
+            if reader.is_fetching() {
+                self.connections.wake(consumer.connection);
+            }
             reader.move_to(u64::MAX, &mut self.store);
+            self.queues[consumer.queue].stream_mut().has_news = true;
         }
         self.channels[consumer.channel].consumers.remove(&consumer.id);
         self.connections[consumer.connection].consumer_count -= 1;

@@ -115,7 +115,9 @@ impl Core {
         let Some(queue) = self.queues.get_mut(taken.queue) else { return false };
         queue.unacked -= 1;
         queue.unacked_bytes -= u64::from(taken.item.body_bytes);
-        if queue.is_idle() {
+        if queue.stream.is_some() {
+            self.release_streamed(taken);
+        } else if queue.is_idle() {
             self.mark_dirty(taken.queue);
         }
         true

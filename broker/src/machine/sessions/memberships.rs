@@ -9,7 +9,8 @@ use crate::machine::commands::Caller;
 use crate::queue::Membership;
 use crate::store::rows::{self, ReaderName};
 use crate::{
-    Declaration, Qos, QueueDefinition, QueueName, Refusal, Subscription, SubscriptionTarget,
+    Declaration, Qos, QueueDefinition, QueueName, Refusal, RefusalKind, Subscription,
+    SubscriptionTarget,
 };
 
 fn shared_queue(target: &SubscriptionTarget) -> Option<QueueName> {
@@ -70,6 +71,10 @@ impl Core {
             Some(_) => self.named_queue(caller, &definition.name)?,
             None => self.declare_queue(caller, &definition, Declaration::IfMissing)?,
         };
+        if stream.is_none() && self.queues[queue].stream.is_some() {
+            let text = format!("{} is a stream: subscribe to it as one", self.locate_queue(queue));
+            return Err(RefusalKind::PreconditionFailed.because(text));
+        }
         self.check_exclusive_use(queue, false)?;
         let is_durable = self.queues[self.attachment(caller.connection)?.queue].is_durable;
         let name = is_durable.then_some(ReaderName::Membership(membership.id));

@@ -33,43 +33,81 @@ impl Core {
         }
     }
 
-    /// Serves each reader that may have room once, in turn.
+    /// Serves the readers in turn. Each leaves the line when it has no room, or nothing to read.
     pub(super) fn serve_stream(&mut self, key: QueueKey) {
-        for _ in 0..self.queues[key].ready.len() {
-            if self.work == 0 {
-                return;
+        if std::mem::take(&mut self.queues[key].stream_mut().has_news) {
+            for index in 0..self.queues[key].consumers.len() {
+                self.wake_reader(self.queues[key].consumers[index]);
             }
+        }
+        while self.work > 0
+            && let Some(&consumer) = self.queues[key].ready.front()
+        {
             self.work -= 1;
-            let consumer = self.queues[key].ready[0];
-            if !self.take_bookmark(key, consumer) || self.read_on(key, consumer) {
+            if self.take_bookmark(key, consumer) && !self.read_on(key, consumer) {
+                self.starve(key);
+            } else if self.work == 0 {
                 self.queues[key].ready.rotate_left(1);
             } else {
-                self.starve(key);
+                self.queues[key].ready.pop_front();
+                self.consumers[consumer].reader_mut().is_idle = true;
             }
         }
         let queue = &mut self.queues[key];
-        let near_end = queue.lanes[0].next_offset().saturating_sub(NEAR_END_ENTRIES);
-        let readers = queue.consumers.iter().filter_map(|&it| self.consumers[it].reader.as_ref());
-        let needed = readers.map(|reader| reader.cursor).filter(|&cursor| cursor >= near_end).min();
-        queue.stream_mut().drop_tail_before(needed.unwrap_or(u64::MAX), &mut self.store);
+        if queue.stream_mut().has_tail() {
+            let near_end = queue.lanes[0].next_offset().saturating_sub(NEAR_END_ENTRIES);
+            let readers =
+                queue.consumers.iter().filter_map(|&it| self.consumers[it].reader.as_ref());
+            let needed =
+                readers.map(|reader| reader.cursor).filter(|&cursor| cursor >= near_end).min();
+            queue.stream_mut().drop_tail_before(needed.unwrap_or(u64::MAX), &mut self.store);
+        }
+    }
+
+    fn wake_reader(&mut self, key: ConsumerKey) {
+        let consumer = &mut self.consumers[key];
+        if std::mem::take(&mut consumer.reader_mut().is_idle) {
+            self.queues[consumer.queue].ready.push_back(key);
+        }
     }
 
     /// Delivers all that it can, and says whether the consumer has room left.
     fn read_on(&mut self, key: QueueKey, consumer_key: ConsumerKey) -> bool {
         let has_room = loop {
-            let consumer = &self.consumers[consumer_key];
-            let has_room = self.has_room(consumer) && !self.is_stalled(consumer);
+            let has_room = self.may_read(consumer_key);
             if !has_room || self.work == 0 || !self.read_one(key, consumer_key) {
                 break has_room;
             }
         };
-        let reader = self.consumers[consumer_key].reader_mut();
+        let consumer = &mut self.consumers[consumer_key];
+        let (connection, reader) = (consumer.connection, consumer.reader_mut());
+        if !has_room && self.store.is_over_budget() {
+            reader.drop_page(&mut self.store);
+        }
         reader.shrink();
+        if reader.is_fetching() && has_room {
+            self.connections[connection].last_pager = consumer_key;
+        }
         if let Some(bookmark) = self.queues[key].stream_mut().bookmarks.of(consumer_key) {
             bookmark.end = reader.position();
             bookmark.save(&mut self.store);
         }
         has_room
+    }
+
+    /// While memory is scarce, pages are kept only for a reader with room. A connection then reads
+    /// one at a time, or most would be read for nothing.
+    #[inline(always)]
+    fn may_read(&self, key: ConsumerKey) -> bool {
+        let consumer = &self.consumers[key];
+        let waits_for_other = || {
+            let other = self.connections[consumer.connection].last_pager;
+            let reader = self.consumers.get(other).and_then(|other| other.reader.as_ref());
+            other != key && reader.is_some_and(|reader| reader.is_fetching())
+        };
+        self.has_room(consumer)
+            && !self.is_stalled(consumer)
+            && !(self.store.is_over_budget() && waits_for_other())
     }
 
     /// False if there is no message at hand.
@@ -91,10 +129,10 @@ impl Core {
             }
         }
         if !role.settles_at_once(message.qos())
-            && !item.mark.has(Mark::REDELIVERED)
             && let Some(bookmark) = stream.bookmarks.of(consumer_key)
         {
-            bookmark.unsettled.push_back(item.offset);
+            bookmark.entrusted += 1;
+            bookmark.unsettled.extend((!item.mark.has(Mark::REDELIVERED)).then_some(item.offset));
         }
         // An offset that a crash could give to another message must not be seen.
         let (offset, needs_sync) = (item.offset, !self.store.is_synced(stream.last_gate));
@@ -105,6 +143,18 @@ impl Core {
         delivery.retained = false;
         self.send_delivery(connection, gate, delivery);
         true
+    }
+
+    /// A delivery is settled or given back. The last of a cancelled consumer frees its bookmark.
+    #[inline]
+    pub(super) fn release_streamed(&mut self, taken: &Taken) {
+        let stream = self.queues[taken.queue].stream_mut();
+        let Some(bookmark) = stream.bookmarks.of(taken.consumer) else { return };
+        bookmark.entrusted -= 1;
+        if bookmark.entrusted == 0 && !self.consumers.contains_key(taken.consumer) {
+            stream.has_news = true;
+            self.mark_dirty(taken.queue);
+        }
     }
 
     /// [`Core::save_bookmarks`] must follow within the same command.
@@ -131,6 +181,7 @@ impl Core {
     pub(super) fn return_streamed(&mut self, taken: &Taken) {
         if let Some(consumer) = self.consumers.get_mut(taken.consumer) {
             consumer.reader_mut().returned.insert(taken.item.offset);
+            self.wake_reader(taken.consumer);
             self.mark_dirty(taken.queue);
         }
     }
@@ -144,8 +195,14 @@ impl Core {
             self.settle_streamed(fetch.queue, key, fetch.read.offsets.start);
             self.save_bookmarks();
         }
-        if let Some(consumer) = self.consumers.get_mut(key) {
-            consumer.reader_mut().absorb(fetch, page, &mut self.store);
+        let Some(consumer) = self.consumers.get(key) else { return };
+        let (connection, has_room) = (consumer.connection, self.has_room(consumer));
+        let reader = self.consumers[key].reader_mut();
+        reader.absorb(fetch, page, &mut self.store);
+        if !has_room && self.store.is_over_budget() || reader.wanted_name.is_some() {
+            reader.drop_page(&mut self.store);
         }
+        self.wake_reader(key);
+        self.revive_consumers(connection);
     }
 }

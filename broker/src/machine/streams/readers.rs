@@ -1,7 +1,8 @@
 //! Where a reader starts.
 
-use crate::keys::{ConsumerKey, QueueKey};
+use crate::keys::{ConsumerKey, Id, QueueKey};
 use crate::machine::Core;
+use crate::machine::access::Charge;
 use crate::machine::commands::Caller;
 use crate::queue::Reader;
 use crate::routing::Selector;
@@ -30,7 +31,8 @@ impl Core {
         if let Some(name @ ReaderName::Chosen { user, .. }) = &name
             && stream.bookmarks.named(name).is_none()
         {
-            self.check_subscriptions(stream.bookmarks.chosen_by(user).count())?;
+            self.check_subscriptions(stream.bookmarks.count(user))?;
+            self.check_footprint(user)?;
         }
 
         let (first, next) = (queue.lanes[0].first_offset(), queue.lanes[0].next_offset());
@@ -72,15 +74,15 @@ impl Core {
         let Some(name) = reader.and_then(|reader| reader.wanted_name.clone()) else { return true };
         let queue = &mut self.queues[key];
         let stream = queue.stream.as_mut().expect("a stream");
-        let holder = stream.bookmarks.named(&name).map(|bookmark| bookmark.consumer);
-        if holder.is_some_and(|holder| self.consumers.contains_key(holder)) {
+        let bookmark = stream.bookmarks.named(&name);
+        if bookmark.is_some_and(|it| it.entrusted > 0 || self.consumers.contains_key(it.consumer)) {
             return false;
         }
         let reader = self.consumers[consumer].reader_mut();
         if reader.is_fetching() {
             return false;
         }
-        if holder.is_none() {
+        if bookmark.is_none() {
             if reader.since.is_some() {
                 reader.fetch((key, consumer), stream, &queue.lanes[0], &mut self.store);
                 return false;
@@ -89,10 +91,12 @@ impl Core {
                 rows::Bookmark { queue: queue.id, name: name.clone(), offset: reader.position() };
             let id = self.store.new_id();
             self.store.put(id, &row);
-            stream.bookmarks.add(id, row);
+            self.add_bookmark(key, id, row);
         }
+        let (queue, reader) = (&mut self.queues[key], self.consumers[consumer].reader_mut());
         // Only a repair leaves a bookmark beyond the end.
-        let offset = stream.bookmarks.hand_over(&name, consumer).expect("it exists by now");
+        let offset =
+            queue.stream_mut().bookmarks.hand_over(&name, consumer).expect("it exists by now");
         reader.move_to(offset.min(queue.lanes[0].next_offset()), &mut self.store);
         reader.wanted_name = None;
         true
@@ -110,10 +114,32 @@ impl Core {
         Ok(())
     }
 
+    pub(in crate::machine) fn add_bookmark(&mut self, key: QueueKey, id: Id, row: rows::Bookmark) {
+        // A repair can lose the deletion of an earlier one of that name.
+        self.forget_bookmark(key, &row.name);
+        self.charge_name(&row.name, Charge::Add);
+        self.queues[key].stream_mut().bookmarks.add(id, row);
+    }
+
     pub(in crate::machine) fn forget_bookmark(&mut self, key: QueueKey, name: &ReaderName) {
-        if let Some(stream) = self.queues.get_mut(key).and_then(|queue| queue.stream.as_mut()) {
-            stream.bookmarks.forget(name, &mut self.store);
+        if let Some(stream) = self.queues.get_mut(key).and_then(|queue| queue.stream.as_mut())
+            && let Some(id) = stream.bookmarks.remove(name)
+        {
+            stream.has_news = true;
+            self.store.delete::<rows::Bookmark>(id);
+            self.charge_name(name, Charge::Remove);
             self.mark_dirty(key);
+        }
+    }
+
+    pub(in crate::machine) fn forget_bookmarks(
+        &mut self,
+        key: QueueKey,
+        which: impl Fn(&ReaderName) -> bool,
+    ) {
+        let names = self.queues[key].stream.iter().flat_map(|stream| stream.bookmarks.names());
+        for name in names.filter(|name| which(name)).cloned().collect::<Vec<_>>() {
+            self.forget_bookmark(key, &name);
         }
     }
 }

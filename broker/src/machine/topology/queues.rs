@@ -213,6 +213,7 @@ impl Core {
         while let Some(&binding) = self.queues[key].bindings.last() {
             self.remove_binding(binding);
         }
+        self.forget_bookmarks(key, |_| true);
         self.set_queue_holder(key, None);
         self.charge_queue(key, Charge::Remove);
 
@@ -229,7 +230,6 @@ impl Core {
         }
         if let Some(mut stream) = queue.stream {
             stream.drop_tail_before(u64::MAX, &mut self.store);
-            stream.bookmarks.delete(&mut self.store);
         }
         queue.lanes.into_iter().for_each(|lane| lane.delete(&mut self.store));
         if queue.is_durable {

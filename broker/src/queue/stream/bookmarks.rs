@@ -14,6 +14,8 @@ pub(crate) struct Bookmarks {
     by_name: BTreeMap<ReaderName, Id>,
     /// It outlasts a consumer, whose deliveries can be acknowledged after a cancel.
     by_consumer: HashMap<ConsumerKey, Id>,
+    /// How many each user has named.
+    counts: HashMap<String, usize>,
 }
 
 pub(crate) struct Bookmark {
@@ -24,6 +26,8 @@ pub(crate) struct Bookmark {
     pub end: u64,
     /// In order.
     pub unsettled: VecDeque<u64>,
+    /// Deliveries that its consumer's channel may still settle. No other reader may have them.
+    pub entrusted: u32,
 }
 
 impl Bookmark {
@@ -60,9 +64,12 @@ impl Bookmarks {
         })
     }
 
-    pub fn forget_user(&mut self, user: &str, store: &mut Store) {
-        let names: Vec<_> = self.chosen_by(user).map(|(_, it)| it.row.name.clone()).collect();
-        names.iter().for_each(|name| self.forget(name, store));
+    pub fn count(&self, user: &str) -> usize {
+        self.counts.get(user).copied().unwrap_or(0)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &ReaderName> {
+        self.by_name.keys()
     }
 
     pub fn named(&self, name: &ReaderName) -> Option<&Bookmark> {
@@ -76,8 +83,11 @@ impl Bookmarks {
 
     pub fn add(&mut self, id: Id, row: rows::Bookmark) {
         self.by_name.insert(row.name.clone(), id);
-        let (consumer, unsettled) = Default::default();
-        self.all.insert(id, Bookmark { id, consumer, end: row.offset, unsettled, row });
+        if let Some(user) = row.name.user() {
+            *self.counts.entry(user.into()).or_default() += 1;
+        }
+        let (consumer, unsettled, entrusted) = Default::default();
+        self.all.insert(id, Bookmark { id, consumer, end: row.offset, unsettled, entrusted, row });
     }
 
     /// Gives it to `consumer`, which is to read from the offset that this returns.
@@ -89,14 +99,13 @@ impl Bookmarks {
         Some(bookmark.end)
     }
 
-    pub fn forget(&mut self, name: &ReaderName, store: &mut Store) {
-        if let Some(bookmark) = self.by_name.remove(name).and_then(|id| self.all.remove(&id)) {
-            self.by_consumer.remove(&bookmark.consumer);
-            store.delete::<rows::Bookmark>(bookmark.id);
+    /// Gives its id, if there was one.
+    pub fn remove(&mut self, name: &ReaderName) -> Option<Id> {
+        let bookmark = self.all.remove(&self.by_name.remove(name)?)?;
+        self.by_consumer.remove(&bookmark.consumer);
+        if let Some(user) = name.user() {
+            *self.counts.get_mut(user)? -= 1;
         }
-    }
-
-    pub fn delete(self, store: &mut Store) {
-        self.all.into_keys().for_each(|id| store.delete::<rows::Bookmark>(id));
+        Some(bookmark.id)
     }
 }

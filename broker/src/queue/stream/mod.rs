@@ -32,6 +32,8 @@ pub(crate) struct Stream {
     pub cutting: Option<u64>,
     pub last_cut: Time,
     pub bookmarks: Bookmarks,
+    /// A message has come or a bookmark is free, so readers that were idle may not be.
+    pub has_news: bool,
 }
 
 impl Stream {
@@ -43,7 +45,7 @@ impl Stream {
         is_read: bool,
         store: &mut Store,
     ) {
-        self.newest = self.newest.max(now);
+        (self.newest, self.has_news) = (self.newest.max(now), true);
         if lane.len() == 0 {
             self.oldest = self.newest;
         }
@@ -62,6 +64,10 @@ impl Stream {
         while self.tail_bytes > store.lane_limit_bytes() {
             self.drop_tail_before(self.tail[0].offset + 1, store);
         }
+    }
+
+    pub fn has_tail(&self) -> bool {
+        !self.tail.is_empty()
     }
 
     #[inline]

@@ -23,6 +23,8 @@ pub(crate) struct Reader {
     pub selector: Option<Selector>,
     /// What its consumer gave back. Each is read again.
     pub returned: BTreeSet<u64>,
+    /// It had nothing to read, and is out of its queue's line.
+    pub is_idle: bool,
     page: VecDeque<Item>,
     page_bytes: usize,
     pager: Pager,
@@ -117,6 +119,15 @@ impl Reader {
         store.resident_bytes -= std::mem::take(&mut self.page_bytes);
         self.page.clear();
         (self.cursor, self.since) = (offset, None);
+    }
+
+    /// Lets go of its page, to read it again later.
+    pub fn drop_page(&mut self, store: &mut Store) {
+        if !self.page.is_empty() && !self.pager.is_fetching {
+            let repeats = self.page.iter().take_while(|item| item.mark.has(Mark::REDELIVERED));
+            self.returned.extend(repeats.map(|item| item.offset));
+            self.move_to(self.position(), store);
+        }
     }
 
     pub fn shrink(&mut self) {

@@ -372,13 +372,20 @@ impl<F: Frontend> Driver<F> {
                     (Farewell::LoginTimedOut, "it did not log in in time (limits.login_seconds)")
                 }
             };
-            self.link.warn(format_args!("closing the connection: {cause}"));
-            self.farewell = Some((reason, 0));
-            self.link.close();
+            self.give_up(reason, cause);
+        } else if self.share.is_in_the_way(now) && !self.link.closing {
+            let cause = "it stalled within a message, and memory is short (limits.memory_bytes)";
+            self.give_up(Farewell::Silent, cause);
         } else if self.heartbeat_deadline().is_some_and(|deadline| deadline <= now) {
             self.frontend.heartbeat(&mut self.link);
             self.wrote_at = now;
         }
+    }
+
+    fn give_up(&mut self, reason: Farewell, cause: &str) {
+        self.link.warn(format_args!("closing the connection: {cause}"));
+        self.farewell = Some((reason, 0));
+        self.link.close();
     }
 
     async fn finish(mut self: Box<Self>) {
