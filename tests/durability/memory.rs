@@ -12,12 +12,6 @@ fn start() -> Broker {
     Broker::setup().settings(&format!("limits.memory_bytes = {LIMIT_BYTES}")).start()
 }
 
-fn peak_bytes(broker: &Broker) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", broker.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
-}
-
 /// Leaves twice the limit in an open transaction, which has nowhere to be but in memory.
 async fn hoard(broker: &Broker) -> stomp::Client {
     let mut client = stomp::connect(broker).await;
@@ -63,7 +57,7 @@ async fn backlogs_far_over_the_limit_go_to_disk() {
     for number in 0..total {
         assert!(worker.receive().await.body == number.to_be_bytes().repeat(BODY_BYTES / 8));
     }
-    let peak = peak_bytes(&broker);
+    let peak = broker.peak_bytes();
     println!("backlogs of {} MiB, memory at most {} MiB", (32 * LIMIT_BYTES) >> 20, peak >> 20);
     // The default limit leaves a quarter as much again for what arrives before it acts.
     assert!(peak <= LIMIT_BYTES + LIMIT_BYTES / 4);

@@ -18,11 +18,7 @@ pub struct Capped(pub Broker);
 impl Drop for Capped {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-            assert!(
-                peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10 < MEMORY_BYTES
-            );
+            assert!(self.0.peak_bytes() < MEMORY_BYTES, "{} bytes", self.0.peak_bytes());
         }
     }
 }

@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "the HTTP tests use the rest")]
 #[path = "../http/client.rs"]
 mod api;
+mod crowds;
 mod headers;
 mod names;
 mod pages;

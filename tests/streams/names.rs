@@ -127,3 +127,16 @@ async fn a_transaction_moves_an_offset_with_its_publishes_or_not_at_all() {
     }
     assert_eq!(stomp::drain(&broker, "/queue/results").await, ["0", "1"]);
 }
+
+#[tokio::test]
+async fn a_standby_waits_for_what_a_cancelled_consumer_may_still_settle() {
+    let (broker, _) = start_with(1).await;
+    let first = Via::Amqp.read(&broker, named("first")).await;
+    let crate::reader::Reader::Amqp(_connection, channel, mut consumer) = first else { panic!() };
+    let delivery = troika_test_support::amqp::receive(&mut consumer).await;
+    let mut standby = Via::Stomp.read(&broker, named("first")).await;
+    channel.basic_cancel(consumer.tag(), Default::default()).await.unwrap();
+    append(&broker, 1..2, 0).await;
+    delivery.ack(Default::default()).await.unwrap();
+    standby.expect([1]).await;
+}

@@ -62,17 +62,12 @@ async fn a_stream_larger_than_memory_is_replayed_from_disk() {
     const LIMIT_BYTES: u64 = 64 << 20;
     const BODY_BYTES: usize = 128 << 10;
     const TOTAL: u64 = LIMIT_BYTES * 5 / 4 / BODY_BYTES as u64;
-    let peak_bytes = |broker: &Broker| {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", broker.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
-    };
     let broker = Broker::setup().settings(&format!("limits.memory_bytes = {LIMIT_BYTES}")).start();
     declare(&broker, json!({})).await;
     // One that takes nothing must not make the broker hold what it has missed.
     let _stalled = Via::Stomp.read(&broker, from("first")).await;
     append(&broker, 0..TOTAL, BODY_BYTES).await;
-    assert!(peak_bytes(&broker) < LIMIT_BYTES, "{}", peak_bytes(&broker));
+    assert!(broker.peak_bytes() < LIMIT_BYTES, "{}", broker.peak_bytes());
 
     let mut client = stomp::connect(&broker).await;
     client.subscribe(LOG, &[("x-stream-offset", "first"), ("ack", "client")]).await;
@@ -81,5 +76,5 @@ async fn a_stream_larger_than_memory_is_replayed_from_disk() {
         assert!(frame.body.len() == BODY_BYTES && frame.body.ends_with(text.as_bytes()));
         assert_eq!(frame.header("x-stream-offset"), Some(text.as_str()));
     }
-    assert!(peak_bytes(&broker) < LIMIT_BYTES, "{}", peak_bytes(&broker));
+    assert!(broker.peak_bytes() < LIMIT_BYTES, "{}", broker.peak_bytes());
 }

@@ -112,3 +112,13 @@ async fn a_nack_repeats_a_message_to_its_own_consumer_only() {
     assert_eq!(other.texts_so_far(LOG, &[]).await, ["0", "1"]);
     assert_eq!(one.receive().await.header("x-stream-offset"), Some("2"));
 }
+
+#[tokio::test]
+async fn a_stream_is_not_taken_for_a_queue_nor_a_queue_for_a_stream() {
+    let (broker, api) = start_with(1).await;
+    let mut client = troika_test_support::mqtt::connect(&broker, "client").await;
+    let suback = client.subscribe("$queue/log", rumqttc::QoS::ExactlyOnce).await;
+    assert_eq!(suback.return_codes, [rumqttc::SubscribeReasonCode::Failure]);
+    api.declare("jobs", json!({ "x-max-age": 3600 })).await;
+    assert_eq!(api.get("queues/%2F/jobs").await["arguments"], json!({}));
+}

@@ -11,18 +11,23 @@ type Space = HashMap<StateKey, (Id, StateValue)>;
 
 /// Those of one virtual host, by name. None is empty.
 #[derive(Default)]
-pub(super) struct Spaces(HashMap<Box<str>, Space>);
+pub(super) struct Spaces {
+    all: HashMap<Box<str>, Space>,
+    /// Of rows that were deleted. A checkpoint updates a row for half of what it costs to delete one
+    /// and add another, and windows do little else.
+    free_ids: Vec<Id>,
+}
 
 impl Spaces {
     pub fn recover(&mut self, id: Id, row: rows::State<'_>) {
-        self.0
+        self.all
             .entry(row.space.into())
             .or_default()
             .insert((*row.key).into(), (id, (*row.value).into()));
     }
 
     pub fn delete(self, store: &mut Store) {
-        self.0.into_values().for_each(|space| delete(space, store));
+        self.all.into_values().for_each(|space| delete(space, store));
     }
 }
 
@@ -37,13 +42,16 @@ impl Core {
     pub(super) fn change_state(&mut self, vhost: VhostKey, changes: &StateChanges) {
         self.spend(changes.values.len());
         let (vhost, store) = (&mut self.vhosts[vhost], &mut self.store);
-        let mut space = vhost.spaces.0.remove(&*changes.space).unwrap_or_default();
+        let mut space = vhost.spaces.all.remove(&*changes.space).unwrap_or_default();
         if changes.clear {
             delete(std::mem::take(&mut space), store);
         }
         for (key, value) in &changes.values {
             let Some(value) = value else {
-                space.remove(key).inspect(|(id, _)| store.delete::<rows::State>(*id));
+                if let Some((id, _)) = space.remove(key) {
+                    store.delete::<rows::State>(id);
+                    vhost.spaces.free_ids.push(id);
+                }
                 continue;
             };
             let id = match space.get_mut(key) {
@@ -51,19 +59,23 @@ impl Core {
                     old.clone_from(value);
                     *id
                 }
-                None => space.entry(key.clone()).or_insert((store.new_id(), value.clone())).0,
+                None => {
+                    let id = vhost.spaces.free_ids.pop().unwrap_or_else(|| store.new_id());
+                    space.insert(key.clone(), (id, value.clone()));
+                    id
+                }
             };
             let (space, key, value) = ((*changes.space).into(), (**key).into(), (**value).into());
             store.put(id, &rows::State { vhost: vhost.id, space, key, value });
         }
         if !space.is_empty() {
-            vhost.spaces.0.insert((*changes.space).into(), space);
+            vhost.spaces.all.insert((*changes.space).into(), space);
         }
     }
 
     /// What the commits so far have left in the space, synced or not, in no order.
     pub fn state(&self, vhost: &str, space: &str) -> Vec<(StateKey, StateValue)> {
-        let space = self.find_vhost(vhost).and_then(|key| self.vhosts[key].spaces.0.get(space));
+        let space = self.find_vhost(vhost).and_then(|key| self.vhosts[key].spaces.all.get(space));
         space.into_iter().flatten().map(|(key, (_, value))| (key.clone(), value.clone())).collect()
     }
 }

@@ -122,6 +122,12 @@ impl Core {
 
     /// Tells the session's virtual host that its client has come or gone.
     pub(super) fn announce(&mut self, connection: ConnectionKey, session: QueueKey, event: &str) {
+        let topic_exchange =
+            &self.exchanges[self.vhosts[self.queues[session].vhost].topic_exchange];
+        let key = format!("$SYS.broker.connection.{event}");
+        if !topic_exchange.may_route(key.as_bytes()) && self.inspection.watches.is_empty() {
+            return;
+        }
         let connection = &self.connections[connection];
         let body = serde_json::json!({
             "client_id": self.client_id(session),

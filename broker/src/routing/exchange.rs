@@ -151,6 +151,14 @@ impl Exchange {
         matches!(self.router, Router::Direct(_) | Router::Topic(_))
     }
 
+    /// False if no message with `key`, spelled with dots, would take any route.
+    pub fn may_route(&self, key: &[u8]) -> bool {
+        let Router::Topic(trie) = &self.router else { return true };
+        let mut has_route = false;
+        trie.visit(key, self.is_topic_exchange, |routes| has_route |= !routes.is_empty());
+        has_route
+    }
+
     /// Visits the routes that `key`, spelled with dots, takes.
     #[inline]
     pub fn visit(

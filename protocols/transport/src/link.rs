@@ -35,6 +35,7 @@ pub struct Link<Reply> {
     pub(crate) max_silence: Option<Duration>,
     pub(crate) heartbeat_interval: Option<Duration>,
     pub(crate) closing: bool,
+    pub(crate) expects_input: bool,
 }
 
 impl<Reply> Link<Reply> {
@@ -53,6 +54,7 @@ impl<Reply> Link<Reply> {
             max_silence: None,
             heartbeat_interval: None,
             closing: false,
+            expects_input: true,
         }
     }
 
@@ -166,5 +168,10 @@ impl<Reply> Link<Reply> {
     /// ahead of them are written, and then the socket is closed.
     pub fn close(&mut self) {
         self.closing = true;
+    }
+
+    /// The same, after a frame behind which the protocol allows the client no other.
+    pub fn close_after_last_frame(&mut self) {
+        (self.closing, self.expects_input) = (true, false);
     }
 }

@@ -42,6 +42,13 @@ impl Process {
         Self { child, log, reader: Some(reader) }
     }
 
+    /// The most memory that it has had resident.
+    pub fn peak_bytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id()
     }

@@ -129,8 +129,13 @@ impl Core {
         let consumer = self.unlink_consumer(key);
         let queue = &mut self.queues[consumer.queue];
         let was_first = queue.consumers.first() == Some(&key);
-        queue.consumers.retain(|&other| other != key);
-        queue.ready.retain(|&other| other != key);
+        // Consumers mostly go in the order in which they came, so the searches are short.
+        if let Some(index) = queue.consumers.iter().position(|&other| other == key) {
+            queue.consumers.remove(index);
+        }
+        if let Some(index) = queue.ready.iter().position(|&other| other == key) {
+            queue.ready.remove(index);
+        }
         if queue.consumers.is_empty() {
             (queue.consumers, queue.ready) = Default::default();
         }

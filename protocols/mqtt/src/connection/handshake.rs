@@ -168,7 +168,7 @@ impl Mqtt {
         }
         let expiry_seconds = expiry_seconds.map(|seconds| capped_expiry(seconds, link.settings()));
         link.send(CHANNEL, Command::Disconnect { discard_will: is_normal, expiry_seconds });
-        link.close();
+        link.close_after_last_frame();
         Ok(())
     }
 }

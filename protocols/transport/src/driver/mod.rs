@@ -406,11 +406,15 @@ impl<F: Frontend> Driver<F> {
             }
         })
         .await;
+        let may_get_more = self.link.expects_input || !self.input.bytes().is_empty();
         let Self { mut stream, core, .. } = *self;
         drop(core);
         let linger = async {
             stream.shutdown().await?;
-            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+            if may_get_more {
+                tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+            }
+            std::io::Result::Ok(())
         };
         // Whatever happens now, there is nobody left to tell.
         let _ = timeout(LINGER, linger).await;
