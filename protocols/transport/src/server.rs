@@ -83,6 +83,7 @@ impl Server {
         entrance: Entrance,
         serve: impl Fn(&Self, Box<dyn Stream>, Arrival) + Send + Sync + 'static,
     ) {
+        self.intake.fit(&listener);
         let mut acceptor = Acceptor::new(entrance.name, listener);
         let shared = Arc::new((self.clone(), entrance, serve));
         self.spawn(async move {

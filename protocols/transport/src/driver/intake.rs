@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use socket2::SockRef;
+use tokio::net::TcpListener;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
 
@@ -27,6 +29,10 @@ const PATIENCE: Duration = Duration::from_millis(500);
 const TIME_PER_BYTE: Duration = Duration::from_micros(10);
 /// At the ceiling, a client is closed if its message grows by less than `FREE_BYTES` in this time.
 const STALL: Duration = Duration::from_secs(5);
+/// Socket buffers count against a container too, and the kernel grows each to megabytes. Under this
+/// budget they get a fixed part of it, which the kernel doubles: 51 KiB in a container of 128 MiB.
+const SMALL_BUDGET_BYTES: usize = 48 << 20;
+const BUDGET_PER_SOCKET: usize = 256;
 
 pub(crate) struct Intake {
     budget_bytes: usize,
@@ -38,6 +44,15 @@ impl Intake {
     pub fn new(memory_limit_bytes: u64) -> Arc<Self> {
         let budget_bytes = (memory_limit_bytes / LIMIT_PER_BUDGET) as usize;
         Arc::new(Self { budget_bytes, held_bytes: AtomicUsize::new(0), pass: Arc::default() })
+    }
+
+    /// The sockets that `listener` accepts take its size of buffer.
+    pub fn fit(&self, listener: &TcpListener) {
+        if self.budget_bytes < SMALL_BUDGET_BYTES {
+            let bytes = self.budget_bytes / BUDGET_PER_SOCKET;
+            // The kernel clamps a size, and refuses none.
+            let _ = SockRef::from(listener).set_recv_buffer_size(bytes);
+        }
     }
 
     fn is_at_ceiling(&self, without_bytes: usize) -> bool {
