@@ -10,6 +10,9 @@ const WORKING_BYTES: u64 = 80 << 20;
 /// On its way in or out, a message is in memory this many times over.
 const MESSAGE_COPIES: u64 = 6;
 const TRANSACTION_COPIES: u64 = 3;
+/// The engine, the core and a checkpoint each hold a pipeline's state, and a table is parsed too.
+const STATE_COPIES: u64 = 6;
+const TABLE_COPIES: u64 = 12;
 /// However little memory there is.
 const LEAST_FITTED_BYTES: u64 = 1 << 20;
 
@@ -33,12 +36,14 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Holding publishers back cannot save the broker from one message that is too large for it.
+    /// Holding publishers back cannot save the broker from one thing that is too large for it.
     pub fn fit(&self, limits: &mut Limits) {
         let room_bytes = self.total_bytes.saturating_sub(WORKING_BYTES);
         for (key, limit, copies) in [
             ("message_bytes", &mut limits.message_bytes, MESSAGE_COPIES),
             ("transaction_bytes", &mut limits.transaction_bytes, TRANSACTION_COPIES),
+            ("pipeline_state_bytes", &mut limits.pipeline_state_bytes, STATE_COPIES),
+            ("table_bytes", &mut limits.table_bytes, TABLE_COPIES),
         ] {
             let most = LEAST_FITTED_BYTES.max(room_bytes / copies);
             if most < *limit as u64 {
@@ -69,12 +74,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_largest_message_and_transaction_follow_the_memory() {
-        for (total_mib, fitted_mib) in [(64, [1, 1]), (128, [8, 16]), (1024, [128, 256])] {
+    fn the_limits_on_single_things_follow_the_memory() {
+        for (total_mib, fitted_mib) in
+            [(64, [1; 4]), (128, [8, 16, 8, 4]), (2048, [128, 256, 256, 64])]
+        {
             let memory = Memory { total_bytes: total_mib << 20, ..Memory::new(None).unwrap() };
             let mut limits = Limits::default();
             memory.fit(&mut limits);
-            let fitted = [limits.message_bytes, limits.transaction_bytes];
+            let fitted = [
+                limits.message_bytes,
+                limits.transaction_bytes,
+                limits.pipeline_state_bytes,
+                limits.table_bytes,
+            ];
             assert_eq!(fitted, fitted_mib.map(|mib| mib << 20), "in {total_mib} MiB");
         }
     }
