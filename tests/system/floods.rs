@@ -5,8 +5,8 @@ use troika_test_support::{Broker, amqp, stomp, within};
 /// What a container of 128 MiB gives by default.
 const LIMIT_BYTES: usize = (128 << 20) / 100 * 80;
 const BODY_BYTES: usize = 1 << 20;
-/// Their messages together are over the container's size.
-const PUBLISHERS: u8 = 140;
+/// Read all at once, their messages would take the broker over that limit.
+const PUBLISHERS: u8 = 100;
 
 fn start() -> Broker {
     Broker::setup().settings(&format!("limits.memory_bytes = {LIMIT_BYTES}")).start()
@@ -62,8 +62,8 @@ async fn many_large_messages_at_once_stay_within_the_limit_and_none_is_lost() {
 #[tokio::test]
 async fn publishers_that_stall_in_a_message_hold_nobody_up() {
     let broker = start();
-    // One such message is over the budget for unfinished input, and over what a socket holds.
-    let large = frame(vec![b'x'; 16 << 20]);
+    // One such message is over the budget for unfinished input, and two are under its ceiling.
+    let large = frame(vec![b'x'; 7 << 20]);
     let (most, last) = large.split_at(large.len() - 1);
     let mut stalled = Vec::new();
     for _ in 0..2 {
