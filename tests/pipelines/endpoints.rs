@@ -1,11 +1,15 @@
 //! HTTP sinks, against a server of the test's own.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use troika_test_support::within;
 
-use crate::{Site, assert_contains, numbered};
+use crate::{Site, numbered};
 
 const POST: &str = r#"INSERT INTO http."hook" SELECT n FROM "in""#;
 
@@ -55,8 +59,7 @@ async fn rows_are_posted_in_order_and_in_batches_until_they_are_taken() {
     }
     let unanswered = Request::next(&server).await;
     assert!(unanswered.head.starts_with("POST /secret-path "), "it followed a redirect");
-    let found = site.await_fields("p", json!({ "status": "waiting" })).await;
-    assert_contains(&found["reason"], "307");
+    let found = site.await_reason("p", "307").await;
     assert!(!format!("{found}{}", site.broker.log()).contains("secret-path"));
 
     let site = site.restart().await;
@@ -105,4 +108,35 @@ async fn only_an_endpoint_that_is_allowed_in_the_vhost_is_a_sink() {
     site.api.put("vhosts/v", json!({})).await;
     let elsewhere = site.api.call("PUT", "pipelines/v/q", json!({ "sql": POST })).await;
     elsewhere.expect_failure(400, "[[http_sinks]]");
+}
+
+#[tokio::test]
+async fn rows_go_over_tls_only_to_a_server_that_is_trusted() {
+    let [trusted, stranger] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    let ca_file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&ca_file, trusted.cert.pem()).unwrap();
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (address, ca_file) = (server.local_addr().unwrap(), ca_file.path());
+    let settings =
+        format!("[[http_sinks]]\nname = 'hook'\nurl = 'https://{address}'\nca_file = {ca_file:?}");
+    let mut site = Site::with_settings(&settings).await;
+    site.put("p", POST).await;
+    site.send("/topic/in", numbered(0..1)).await;
+
+    let accept = async |identity: rcgen::CertifiedKey<rcgen::KeyPair>| {
+        let key = identity.signing_key.serialize_der().try_into().unwrap();
+        let config = ServerConfig::builder_with_provider(troika_transport::crypto_provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![identity.cert.der().clone()], key);
+        let stream = within("a connection", server.accept()).await.unwrap().0;
+        TlsAcceptor::from(Arc::new(config.unwrap())).accept(stream).await
+    };
+    assert!(accept(stranger).await.is_err());
+    site.await_reason("p", "certificate").await;
+    let mut request = Vec::new();
+    BufReader::new(accept(trusted).await.unwrap()).read_until(b']', &mut request).await.unwrap();
+    assert!(request.ends_with(br#"[{"n":0}]"#));
 }

@@ -62,10 +62,7 @@ async fn a_full_sink_holds_the_pipeline_up_and_loses_nothing() {
     site.api.declare("out", json!({ "x-max-length": 20, "x-overflow": "reject-publish" })).await;
     site.put("totals", TOTALS).await;
     site.send("/topic/in", vec![json!({ "k": "a" }); 60]).await;
-    assert_contains(
-        &site.await_fields("totals", json!({ "status": "waiting" })).await["reason"],
-        "full",
-    );
+    site.await_reason("totals", "is full").await;
     site.send("/topic/in", vec![json!({ "k": "a" }); 40]).await;
     site.api.wait_for(&path("totals"), |it| it["lag"].as_u64() >= Some(40)).await;
 
@@ -87,4 +84,29 @@ async fn a_deleted_source_or_sink_is_declared_again() {
     site.send("/queue/in", numbered(0..3)).await;
     site.await_fields("copy", json!({ "messages_out": 3 })).await;
     assert_eq!(site.take("out", 3).await, numbered(0..3));
+}
+
+#[tokio::test]
+async fn a_stream_is_read_as_one_and_from_its_start_once_it_is_declared_again() {
+    let mut site = Site::start().await;
+    site.put("copy", &COPY.replace(r#""in""#, r#"stream."log""#)).await;
+    site.refuse("other", &COPY.replace(r#""in""#, r#"queue."log""#), 400, "read as stream").await;
+    site.send("/queue/log", numbered(0..3)).await;
+    site.take("out", 3).await;
+
+    site.api.delete("queues/%2F/log").await;
+    site.api.wait_for("queues?name=log", |found| found[0]["consumers"] == 1).await;
+    site.send("/queue/log", numbered(3..5)).await;
+    assert_eq!(site.take("out", 2).await, numbered(3..5));
+}
+
+#[tokio::test]
+async fn rows_that_wait_follow_a_pipeline_to_its_new_sink() {
+    let mut site = Site::start().await;
+    site.api.declare("full", json!({ "x-max-length": 0, "x-overflow": "reject-publish" })).await;
+    site.put("copy", &COPY.replace("out", "full")).await;
+    site.send("/topic/in", numbered(0..5)).await;
+    site.await_reason("copy", "is full").await;
+    site.put("copy", COPY).await;
+    assert_eq!(site.take("out", 5).await, numbered(0..5));
 }

@@ -78,6 +78,13 @@ impl Site {
         bodies.iter().map(|body| serde_json::from_str(body).unwrap()).collect()
     }
 
+    /// Waits until the pipeline is held up by this.
+    async fn await_reason(&self, name: &str, cause: &str) -> Value {
+        let is_held = |it: &Value| it["reason"].as_str().is_some_and(|why| why.contains(cause));
+        self.api.wait_for(&path(name), |it| is_held(it) && it["status"] == "waiting").await;
+        self.api.get(&path(name)).await
+    }
+
     /// Waits until the pipeline has these fields.
     async fn await_fields(&self, name: &str, expected: Value) -> Value {
         let fields = expected.as_object().unwrap();

@@ -84,8 +84,7 @@ async fn a_withdrawn_right_stops_it_until_the_right_returns() {
     site.record("out", "out.#").await;
     allow(&site, json!(["pipelines/#"])).await;
     site.send("/topic/in.a", vec![json!({ "k": "a" }); 2]).await;
-    let found = site.await_fields("p", json!({ "status": "waiting" })).await;
-    assert_contains(&found["reason"], "write access");
+    site.await_reason("p", "write access").await;
     assert_eq!(site.api.depth("out").await, 0);
 
     let site = site.restart().await;
