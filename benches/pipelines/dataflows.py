@@ -5,6 +5,7 @@ store. The form `operators` is what Bytewax's guide teaches. The form `batched` 
 that we found: it parses a whole read at once, and keeps its windows in plain dictionaries.
 """
 
+import gc
 import socket
 import sys
 from collections.abc import Iterable
@@ -23,7 +24,7 @@ Row = dict[str, Any]
 
 JOB, FORM, PORT = sys.argv[1:]
 # Large batches spread the cost of waking each key's logic, and small ones stay in the cache.
-READ_BYTES = 4 << 20 if JOB == "window" else 64 << 10
+READ_BYTES = 16 << 20 if JOB == "window" else 64 << 10
 WINDOW_MS = 1000
 DISORDER_MS = 1000
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -131,6 +132,8 @@ BUILDERS = {
     ("window", "batched"): window_batched,
 }
 
+# Nothing here makes a cycle, and large batches would be searched for one again and again.
+gc.disable()
 flow = Dataflow(JOB)
 op.output("out", BUILDERS[JOB, FORM](op.input("in", flow, Source())), Sink())
 with socket.create_connection(("127.0.0.1", int(PORT))) as connection:
