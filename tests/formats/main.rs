@@ -5,6 +5,7 @@
 #[expect(dead_code, reason = "it is the HTTP tests' client")]
 #[path = "../http/client.rs"]
 mod client;
+mod pipelines;
 mod queues;
 
 use std::fs;
