@@ -1,7 +1,5 @@
 //! A compiled expression, and its evaluation.
 
-use smallvec::SmallVec;
-
 use crate::functions::{Function, Search};
 use crate::json::Paths;
 use crate::like::Pattern;
@@ -69,10 +67,7 @@ impl Operation {
                 let result = taken.map(|[_, then]| then).or(otherwise.as_deref());
                 return result.map_or(Scalar::Null, value);
             }
-            Self::Call(function, arguments) => {
-                let mut values: SmallVec<[_; 3]> = arguments.iter().map(value).collect();
-                return function.apply(&mut values);
-            }
+            Self::Call(function, arguments) => return function.call(arguments.iter().map(value)),
             Self::Search(search, subject) => return search.apply(value(subject)),
             Self::Within(whole, path) => return path.value_in(value(whole)),
             Self::Calculate(arithmetic, operands) => {

@@ -42,6 +42,12 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    /// The length of the text or JSON that it holds, if any.
+    #[inline]
+    pub fn text_bytes(&self) -> usize {
+        if let Self::Text(text) | Self::Json(text) = self { text.len() } else { 0 }
+    }
+
     /// NULL, unless `float` is finite.
     pub fn finite(float: f64) -> Self {
         if float.is_finite() { Self::Float(float) } else { Self::Null }
@@ -184,8 +190,18 @@ impl Comparison {
 fn numeric_order(left: &Scalar<'_>, right: &Scalar<'_>) -> Option<Ordering> {
     match (left.number()?, right.number()?) {
         (Number::Integer(left), Number::Integer(right)) => Some(left.cmp(&right)),
-        (left, right) => left.to_float().partial_cmp(&right.to_float()),
+        (Number::Float(left), Number::Float(right)) => left.partial_cmp(&right),
+        (Number::Integer(left), Number::Float(right)) => mixed_order(left, right),
+        (Number::Float(left), Number::Integer(right)) => {
+            mixed_order(right, left).map(Ordering::reverse)
+        }
     }
+}
+
+/// Several large integers round to one float. If all were equal to it, a sort could panic.
+fn mixed_order(integer: i64, float: f64) -> Option<Ordering> {
+    let rounded = (integer as f64).partial_cmp(&float)?;
+    Some(rounded.then_with(|| i128::from(integer).cmp(&(float as i128))))
 }
 
 #[derive(Clone, Copy, Debug)]

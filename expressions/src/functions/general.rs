@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use twox_hash::XxHash3_64;
 
-use super::{Function, MAX_ARGUMENTS, function, take, take_text};
+use super::{Function, MAX_ARGUMENTS, fit, function, take, take_text};
 use crate::scalar::Comparison;
 use crate::{Scalar, json, time};
 
@@ -67,14 +67,14 @@ pub(super) static ALL: &[Function] = &[
         text.map(|text| Scalar::Text(text.into()))
     }),
     function(&["json_array"], 0..=MAX_ARGUMENTS, |args| {
-        Some(json::array(args.iter_mut().map(take)))
+        fit(args).then(|| json::array(args.iter_mut().map(take)))
     }),
     function(&["json_object"], 0..=MAX_ARGUMENTS, |args| {
         let members = args.chunks(2).map(|pair| match pair {
             [Scalar::Text(name), value] => Some((name.as_ref(), value.borrowed())),
             _ => None,
         });
-        members.collect::<Option<Vec<_>>>().map(json::object)
+        members.collect::<Option<Vec<_>>>().filter(|_| fit(args)).map(json::object)
     }),
     function(&["array_length"], 1..=1, |args| {
         let mut length = 0;

@@ -13,6 +13,7 @@ pub(crate) use general::{
     AS_BOOLEAN, AS_FLOAT, AS_INTEGER, AS_JSON, AS_TEXT, AS_TIME, DATE_PART, SAME,
 };
 pub(crate) use search::Search;
+use smallvec::SmallVec;
 pub(crate) use text::JOIN;
 
 use crate::Scalar;
@@ -21,6 +22,8 @@ use crate::Scalar;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 /// All arguments are held at once.
 const MAX_ARGUMENTS: usize = 64;
+/// A longer list may hold no more new text than this many could.
+const FEW_ARGUMENTS: usize = 3;
 
 type Body = for<'a> fn(&mut [Scalar<'a>]) -> Option<Scalar<'a>>;
 
@@ -53,8 +56,19 @@ impl Function {
         }
     }
 
-    pub fn apply<'a>(&self, arguments: &mut [Scalar<'a>]) -> Scalar<'a> {
-        match (self.body)(arguments) {
+    #[inline]
+    pub fn call<'a>(&self, arguments: impl Iterator<Item = Scalar<'a>>) -> Scalar<'a> {
+        let (mut values, mut made_bytes) = (SmallVec::<[_; FEW_ARGUMENTS]>::new(), 0);
+        for value in arguments {
+            if let Scalar::Text(Cow::Owned(text)) | Scalar::Json(Cow::Owned(text)) = &value {
+                made_bytes += text.len();
+            }
+            if values.len() >= FEW_ARGUMENTS && made_bytes > FEW_ARGUMENTS * MAX_TEXT_BYTES {
+                return Scalar::Null;
+            }
+            values.push(value);
+        }
+        match (self.body)(&mut values) {
             Some(Scalar::Text(Cow::Owned(text)) | Scalar::Json(Cow::Owned(text)))
                 if text.len() > MAX_TEXT_BYTES =>
             {
@@ -63,6 +77,11 @@ impl Function {
             result => result.unwrap_or(Scalar::Null),
         }
     }
+}
+
+/// Whether a text could be made of them all.
+fn fit(arguments: &[Scalar<'_>]) -> bool {
+    arguments.iter().map(Scalar::text_bytes).sum::<usize>() <= MAX_TEXT_BYTES
 }
 
 fn take<'a>(argument: &mut Scalar<'a>) -> Scalar<'a> {

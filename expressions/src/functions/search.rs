@@ -1,6 +1,8 @@
 //! The functions that take a regular expression. Patterns are literals, compiled once.
 
-use regex::{Regex, RegexBuilder};
+use std::time::{Duration, Instant};
+
+use regex::{Captures, Regex, RegexBuilder};
 use sqlparser::ast::{Expr, Value};
 
 use super::{MAX_TEXT_BYTES, part_of};
@@ -10,6 +12,12 @@ use crate::{Mistake, Scalar, json, quoted};
 const MAX_COMPILED_BYTES: usize = 2 << 20;
 /// Compiling a pattern recurses this far.
 const MAX_NESTING: u32 = 32;
+/// All matches must be found within this, and a little more for each byte of text.
+const BASE_TIME: Duration = Duration::from_millis(100);
+const MICROSECONDS_PER_BYTE: u64 = 4;
+const MATCHES_PER_LAP: usize = 16;
+/// A thread that was kept waiting once or twice is not a slow search.
+const MIN_LAPS: u32 = 8;
 
 #[derive(Debug)]
 pub(crate) struct Search {
@@ -60,30 +68,54 @@ impl Search {
             Purpose::Extract { group } => {
                 part_of(text, |text| Some(regex.captures(text)?.get(*group)?.as_str()))
             }
-            Purpose::ExtractAll { group } => {
-                let found = regex.captures_iter(&text).filter_map(|groups| groups.get(*group));
-                array(found.map(|found| found.as_str()))
+            Purpose::ExtractAll { group } => paced(&text, regex.captures_iter(&text), |matches| {
+                array(matches.filter_map(|groups| Some(groups.get(*group)?.as_str())))
+            }),
+            Purpose::Split => paced(&text, regex.split(&text), |parts| array(parts)),
+            Purpose::Replace { with } => {
+                paced(&text, regex.captures_iter(&text), |matches| replace(&text, matches, with))
             }
-            Purpose::Split => array(regex.split(&text)),
-            Purpose::Replace { with } => self.replace(&text, with),
         };
         result.unwrap_or(Scalar::Null)
     }
+}
 
-    fn replace(&self, text: &str, with: &str) -> Option<Scalar<'static>> {
-        let (mut result, mut copied) = (String::new(), 0);
-        let references = with.matches('$').count();
-        for groups in self.regex.captures_iter(text) {
-            let found = groups.get(0)?;
-            if result.len() + references * found.len() > MAX_TEXT_BYTES {
-                return None;
-            }
-            result.push_str(&text[copied..found.start()]);
-            groups.expand(with, &mut result);
-            copied = found.end();
+/// The search for each match can read on to the end of the text, as `<[^>]*>|.` does in `<<<<`, and
+/// only the time shows it. Gives what `consume` makes of `matches`, unless they took too long.
+fn paced<T>(
+    text: &str,
+    matches: impl Iterator<Item = T>,
+    consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> Option<Scalar<'static>>,
+) -> Option<Scalar<'static>> {
+    let allowed = BASE_TIME + Duration::from_micros(MICROSECONDS_PER_BYTE * text.len() as u64);
+    let (mut spent, mut lap_start) = (Duration::ZERO, None);
+    let mut in_time = (1_usize..).zip(matches).map_while(|(count, found)| {
+        if count.is_multiple_of(MATCHES_PER_LAP) {
+            let now = Instant::now();
+            spent += (now - lap_start.replace(now).unwrap_or(now)).min(allowed / MIN_LAPS);
         }
-        Some(Scalar::Text((result + &text[copied..]).into()))
+        (spent <= allowed).then_some(found)
+    });
+    consume(&mut in_time).filter(|_| spent <= allowed)
+}
+
+fn replace(
+    text: &str,
+    matches: &mut dyn Iterator<Item = Captures<'_>>,
+    with: &str,
+) -> Option<Scalar<'static>> {
+    let (mut result, mut copied) = (String::new(), 0);
+    let references = with.matches('$').count();
+    for groups in matches {
+        let found = groups.get(0)?;
+        if result.len() + references * found.len() > MAX_TEXT_BYTES {
+            return None;
+        }
+        result.push_str(&text[copied..found.start()]);
+        groups.expand(with, &mut result);
+        copied = found.end();
     }
+    Some(Scalar::Text((result + &text[copied..]).into()))
 }
 
 fn array<'t>(parts: impl Iterator<Item = &'t str>) -> Option<Scalar<'static>> {

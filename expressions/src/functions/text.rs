@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Function, MAX_ARGUMENTS, MAX_TEXT_BYTES, function, part_of, take_text};
+use super::{Function, MAX_ARGUMENTS, MAX_TEXT_BYTES, fit, function, part_of, take_text};
 use crate::{Scalar, json};
 
 /// `||`, which unlike `concat` is NULL if either side is.
@@ -17,9 +17,9 @@ pub(super) static ALL: &[Function] = &[
         Some(Scalar::Integer(take_text(&mut args[0])?.chars().count() as i64))
     }),
     function(&["concat"], 1..=MAX_ARGUMENTS, |args| {
-        let parts: Vec<_> = args.iter_mut().filter_map(take_text).collect();
-        let fits = parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_TEXT_BYTES;
-        fits.then(|| Scalar::Text(parts.concat().into()))
+        fit(args).then(|| {
+            Scalar::Text(Vec::from_iter(args.iter_mut().filter_map(take_text)).concat().into())
+        })
     }),
     function(&["trim"], 1..=2, |args| trim(args, |text, unwanted| text.trim_matches(unwanted))),
     function(&["ltrim"], 1..=2, |args| {

@@ -1,6 +1,7 @@
 //! Aggregates. Each has an accumulator of bounded size, and two of them can be merged, so windows
 //! that overlap share their panes.
 
+mod best;
 mod distinct;
 mod frequent;
 mod moments;
@@ -8,6 +9,7 @@ mod quantiles;
 
 use std::cmp::Ordering;
 
+use best::Best;
 use distinct::Distinct;
 use frequent::Frequent;
 use moments::{Spread, Sum};
@@ -47,8 +49,8 @@ pub(crate) enum Accumulator {
     Count(u64),
     Sum(Sum),
     Spread(Spread),
-    /// The best value so far, or NULL.
-    Best(Timed),
+    /// The best value so far or NULL, after its row's time.
+    Best(i64, Best),
     /// The best values so far, worst first.
     List(Vec<Timed>),
     Frequent(Frequent),
@@ -72,7 +74,7 @@ impl Kind {
                 return number.ok_or_else(|| "needs a number".into());
             }
         };
-        if text_bytes(&value) > max_bytes {
+        if value.text_bytes() > max_bytes {
             return Err(format!("keeps values of at most {max_bytes} bytes"));
         }
         Ok(value)
@@ -86,17 +88,22 @@ impl Kind {
 
     /// Whether adding `value` can take more memory.
     pub fn can_grow(self, value: &Scalar<'_>) -> bool {
-        self.is_collection() || !matches!(self, Self::Count) && text_bytes(value) > 0
+        self.is_collection() || !matches!(self, Self::Count) && value.text_bytes() > 0
     }
 
     /// `Greater` if the first is better. Of two rows with one time, the first here came later.
-    fn compare(self, (time, value): (i64, &Scalar<'_>), earlier: &Timed) -> Ordering {
+    fn compare(self, (time, value): (i64, &Scalar<'_>), earlier: (i64, &Scalar<'_>)) -> Ordering {
         match self {
             Self::Min => earlier.1.order(value),
             Self::First => earlier.0.cmp(&time),
             Self::Last | Self::Lag(_) => time.cmp(&earlier.0).then(Ordering::Greater),
-            _ => value.order(&earlier.1),
+            _ => value.order(earlier.1),
         }
+    }
+
+    #[inline]
+    fn replaces(self, later: (i64, &Scalar<'_>), earlier: (i64, &Scalar<'_>)) -> bool {
+        !later.1.is_null() && (earlier.1.is_null() || self.compare(later, earlier).is_gt())
     }
 }
 
@@ -106,7 +113,7 @@ impl Accumulator {
             Kind::Count => Self::Count(0),
             Kind::Sum | Kind::Average => Self::Sum(Sum::default()),
             Kind::Variance | Kind::Deviation => Self::Spread(Spread::default()),
-            Kind::Min | Kind::Max | Kind::First | Kind::Last => Self::Best((0, Scalar::Null)),
+            Kind::Min | Kind::Max | Kind::First | Kind::Last => Self::Best(0, Best::Null),
             Kind::Lag(_) | Kind::Greatest(_) => Self::List(Vec::new()),
             Kind::Frequent(_) => Self::Frequent(Frequent::default()),
             Kind::Distinct => Self::Distinct(Distinct::default()),
@@ -125,13 +132,14 @@ impl Accumulator {
             (Self::Count(count), _) => *count += 1,
             (Self::Sum(sum), _) => sum.add(value),
             (Self::Spread(spread), _) => spread.add(value.to_float().unwrap_or_default()),
-            (Self::Best(best), _) => {
-                if best.1.is_null() || kind.compare((time, value), best).is_gt() {
-                    *best = owned();
+            (Self::Best(since, best), _) => {
+                if kind.replaces((time, value), (*since, &best.value())) {
+                    (*since, *best) = (time, Best::new(value));
                 }
             }
             (Self::List(list), Kind::Lag(count) | Kind::Greatest(count)) => {
-                let at = list.partition_point(|kept| kind.compare((time, value), kept).is_gt());
+                let at = list
+                    .partition_point(|kept| kind.compare((time, value), (kept.0, &kept.1)).is_gt());
                 if list.len() < count + usize::from(matches!(kind, Kind::Lag(_))) {
                     list.insert(at, owned());
                 } else if at > 0 {
@@ -152,7 +160,11 @@ impl Accumulator {
             (Self::Count(count), Self::Count(more), _) => *count += more,
             (Self::Sum(sum), Self::Sum(more), _) => sum.merge(more),
             (Self::Spread(spread), Self::Spread(more), _) => spread.merge(more),
-            (this, Self::Best((time, value)), _) => this.add(kind, *time, value),
+            (Self::Best(since, best), Self::Best(time, other), _) => {
+                if kind.replaces((*time, &other.value()), (*since, &best.value())) {
+                    (*since, *best) = (*time, other.clone());
+                }
+            }
             (this, Self::List(more), _) => {
                 more.iter().for_each(|(time, value)| this.add(kind, *time, value));
             }
@@ -173,7 +185,7 @@ impl Accumulator {
             (Self::Sum(sum), _) => float(sum.mean()),
             (Self::Spread(spread), Kind::Variance) => float(spread.variance()),
             (Self::Spread(spread), _) => float(spread.variance().map(f64::sqrt)),
-            (Self::Best((_, value)), _) => value.borrowed(),
+            (Self::Best(_, best), _) => best.value(),
             (Self::List(list), Kind::Lag(rows)) => {
                 list.iter().nth_back(rows).map_or(Scalar::Null, |(_, value)| value.borrowed())
             }
@@ -192,9 +204,9 @@ impl Accumulator {
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Count(_) | Self::Sum(_) | Self::Spread(_) => 0,
-            Self::Best((_, value)) => text_bytes(value),
+            Self::Best(_, best) => best.value().text_bytes(),
             Self::List(list) => {
-                list.iter().map(|kept| size_of::<Timed>() + text_bytes(&kept.1)).sum()
+                list.iter().map(|kept| size_of::<Timed>() + kept.1.text_bytes()).sum()
             }
             Self::Frequent(frequent) => frequent.heap_bytes(),
             Self::Distinct(distinct) => distinct.heap_bytes(),
@@ -203,16 +215,16 @@ impl Accumulator {
     }
 
     pub fn write(&self, out: &mut Writer<'_>) {
-        let timed = |out: &mut Writer<'_>, (time, value): &Timed| {
-            out.signed(*time);
+        let timed = |out: &mut Writer<'_>, time: i64, value: &Scalar<'_>| {
+            out.signed(time);
             out.value(value);
         };
         match self {
             Self::Count(count) => out.unsigned(*count),
             Self::Sum(sum) => sum.write(out),
             Self::Spread(spread) => spread.write(out),
-            Self::Best(best) => timed(out, best),
-            Self::List(list) => out.list(list, timed),
+            Self::Best(time, best) => timed(out, *time, &best.value()),
+            Self::List(list) => out.list(list, |out, (time, value)| timed(out, *time, value)),
             Self::Frequent(frequent) => frequent.write(out),
             Self::Distinct(distinct) => distinct.write(out),
             Self::Quantiles(quantiles) => quantiles.write(out),
@@ -225,18 +237,11 @@ impl Accumulator {
             Self::Count(_) => from.unsigned().map(Self::Count),
             Self::Sum(_) => Sum::read(from).map(Self::Sum),
             Self::Spread(_) => Spread::read(from).map(Self::Spread),
-            Self::Best(_) => timed(from).map(Self::Best),
+            Self::Best(..) => Some(Self::Best(from.signed()?, Best::new(&from.value()?))),
             Self::List(_) => from.list(timed).map(Self::List),
             Self::Frequent(_) => Frequent::read(from).map(Self::Frequent),
             Self::Distinct(_) => Distinct::read(from).map(Self::Distinct),
             Self::Quantiles(_) => Quantiles::read(from).map(Self::Quantiles),
         }
-    }
-}
-
-fn text_bytes(value: &Scalar<'_>) -> usize {
-    match value {
-        Scalar::Text(text) | Scalar::Json(text) => text.len(),
-        _ => 0,
     }
 }

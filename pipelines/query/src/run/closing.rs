@@ -15,6 +15,21 @@ use crate::state::{Id, State, Turn};
 
 /// Merging this many panes counts as much against a budget as one window does.
 const PANES_PER_WINDOW: usize = 8;
+/// And so do this many bytes of a row.
+const BYTES_PER_WINDOW: usize = 4096;
+
+/// What it took to give some rows.
+#[derive(Default)]
+pub(super) struct Cost {
+    pub merged_panes: usize,
+    pub row_bytes: usize,
+}
+
+impl Cost {
+    fn in_windows(&self) -> usize {
+        self.merged_panes / PANES_PER_WINDOW + self.row_bytes / BYTES_PER_WINDOW
+    }
+}
 
 /// The best rows of a window whose keys have not all been seen yet. Finding them changes no state,
 /// so a restart just starts again.
@@ -29,6 +44,7 @@ pub(super) struct Windows<'a> {
     pub program: &'a Program,
     pub grouping: &'a Grouping,
     pub state: &'a mut State,
+    pub cost: &'a mut Cost,
 }
 
 impl Windows<'_> {
@@ -40,32 +56,32 @@ impl Windows<'_> {
         rendered: &mut Rendered,
         host: &mut dyn Host,
     ) -> bool {
-        let mut spent = 0;
+        let mut turns = 0;
         while let Some((turn, id)) = self.state.due_turn(None) {
-            if spent >= budget.max(1) {
+            if turns + self.cost.in_windows() >= budget.max(1) {
                 return true;
             }
-            spent += 1;
+            turns += 1;
             if let Some(ranking) = &self.grouping.ranking {
                 if !self.state.has_begun(turn.0) {
                     let next =
                         self.state.due_turn(leaders.next).filter(|(next, _)| next.0 == turn.0);
                     if let Some(((end, serial), id)) = next {
                         leaders.next = Some((end, serial + 1));
-                        spent += self.visit(id, end, host, |row| leaders.consider(ranking, row));
+                        self.visit(id, end, host, |row| leaders.consider(ranking, row));
                         continue;
                     }
                     std::mem::take(leaders).rows.iter().for_each(|(_, row)| row.send(host));
                 }
             } else {
-                spent += self.emit(id, turn.0, rendered, host);
+                self.emit(id, turn.0, rendered, host);
             }
             self.state.end_turn(self.grouping, turn, id);
         }
         false
     }
 
-    /// Emits again the windows that a late row has changed. Gives the size of their rows.
+    /// Emits again the windows that a late row has changed.
     pub fn update(
         &mut self,
         hop: Hop,
@@ -73,45 +89,36 @@ impl Windows<'_> {
         time: i64,
         rendered: &mut Rendered,
         host: &mut dyn Host,
-    ) -> usize {
+    ) {
         let last = hop.last_end(time).min(self.state.emitted_until(id));
-        let sizes = (hop.first_end(time)..=last).step_by(hop.slide as usize).map(|end| {
+        for end in (hop.first_end(time)..=last).step_by(hop.slide as usize) {
             self.emit(id, end, rendered, host);
-            rendered.json.len()
-        });
-        sizes.sum()
+        }
     }
 
-    fn emit(&mut self, id: Id, end: i64, rendered: &mut Rendered, host: &mut dyn Host) -> usize {
+    fn emit(&mut self, id: Id, end: i64, rendered: &mut Rendered, host: &mut dyn Host) {
         let mut has_row = false;
-        let cost = self.visit(id, end, host, |row| {
+        self.visit(id, end, host, |row| {
             rendered.render(row);
             has_row = true;
         });
         if has_row {
+            self.cost.row_bytes += rendered.json.len();
             rendered.send(host);
         }
-        cost
     }
 
     /// Shows the row of a key's window that ends at `end`, if there is one that `HAVING` lets by.
-    /// Gives the extra cost.
-    fn visit(
-        &mut self,
-        id: Id,
-        end: i64,
-        host: &dyn Host,
-        show: impl FnOnce(&Row<'_, '_>),
-    ) -> usize {
-        let Some(span) = self.span(id, end) else { return 0 };
+    fn visit(&mut self, id: Id, end: i64, host: &dyn Host, show: impl FnOnce(&Row<'_, '_>)) {
+        let Some(span) = self.span(id, end) else { return };
         let groups = &mut self.state.groups;
         let (totals, merges) = groups.totals(&self.grouping.aggregates, id, &span);
+        self.cost.merged_panes += merges.saturating_sub(1);
         let summary = Summary { key: &groups.all[id].key, totals: &totals, span };
         let row = Row::of_summary(self.program, host, &summary);
         if row.passes(self.grouping.having) {
             show(&row);
         }
-        merges / PANES_PER_WINDOW
     }
 
     fn span(&self, id: Id, end: i64) -> Option<Range<i64>> {

@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 use troika_expressions::{Scalar, is_sampled, json, time};
 
+use super::Program;
+use super::closing::{Cost, Windows};
 use super::output::Rendered;
 use super::row::{Input, Row, Summary};
-use super::{Program, closing};
 use crate::codec::Writer;
 use crate::plan::{Grouping, Slot, Window};
 use crate::state::{Entry, Id, Refusal, State};
@@ -17,6 +18,7 @@ const MAX_KEY_BYTES: usize = 1024;
 const MAX_ELEMENTS: usize = 65_536;
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_READ_BYTES: usize = 256 << 20;
+const MAX_MERGED_PANES: usize = 2_000_000;
 
 type Failure = (Fault, String);
 
@@ -26,7 +28,7 @@ pub(super) struct Intake<'a> {
     pub host: &'a mut dyn Host,
     pub key: &'a mut Vec<u8>,
     pub rendered: &'a mut Rendered,
-    pub output_bytes: usize,
+    pub cost: Cost,
 }
 
 impl Intake<'_> {
@@ -61,13 +63,19 @@ impl Intake<'_> {
         }
         let mut outcome = Ok(());
         for element in elements {
-            if self.output_bytes > MAX_OUTPUT_BYTES {
+            if self.cost.row_bytes > MAX_OUTPUT_BYTES {
                 let reason =
                     format!("one message may give at most {MAX_OUTPUT_BYTES} bytes of rows");
                 return Err(malformed(reason));
             }
             if input.read_bytes.get() > MAX_READ_BYTES {
                 let reason = format!("one message's rows may read at most {MAX_READ_BYTES} bytes");
+                return Err(malformed(reason));
+            }
+            if self.cost.merged_panes > MAX_MERGED_PANES {
+                let reason = format!(
+                    "one message's rows may merge at most {MAX_MERGED_PANES} parts of windows"
+                );
                 return Err(malformed(reason));
             }
             outcome = outcome.and(self.take_row(input, element));
@@ -89,14 +97,18 @@ impl Intake<'_> {
                 Window::Session { .. } => return Ok(()),
                 Window::Hop(_) if grouping.timing.lateness == 0 => return Ok(()),
                 Window::Hop(hop) => {
-                    let mut windows = closing::Windows { program, grouping, state };
-                    self.output_bytes += windows.update(hop, id, time, self.rendered, self.host);
+                    let mut windows = Windows { program, grouping, state, cost: &mut self.cost };
+                    windows.update(hop, id, time, self.rendered, self.host);
                     return Ok(());
                 }
                 Window::Unbounded => None,
                 Window::LastRows(_) => state.groups.all[id].span(),
             };
-            let merged = span.map(|span| state.groups.totals(&grouping.aggregates, id, &span).0);
+            let merged = span.map(|span| {
+                let (totals, merges) = state.groups.totals(&grouping.aggregates, id, &span);
+                self.cost.merged_panes += merges;
+                totals
+            });
             let totals = merged.as_ref().unwrap_or(&state.groups.all[id].panes[0].totals);
             let row = Row { summary: Some(&Summary { key: self.key, totals, span: 0..0 }), ..row };
             if !row.passes(grouping.having) {
@@ -107,7 +119,7 @@ impl Intake<'_> {
             self.rendered.render(&row);
         }
         check(input)?;
-        self.output_bytes += self.rendered.json.len();
+        self.cost.row_bytes += self.rendered.json.len();
         self.rendered.send(self.host);
         Ok(())
     }

@@ -8,7 +8,7 @@ mod row;
 
 use std::sync::Arc;
 
-use closing::{Leaders, Windows};
+use closing::{Cost, Leaders, Windows};
 use intake::Intake;
 use output::Rendered;
 use troika_expressions::Mistake;
@@ -89,8 +89,13 @@ impl Running {
     /// Takes one message. A window's first row comes from [`Self::close_windows`].
     pub fn push(&mut self, message: &Message<'_>, host: &mut dyn Host) {
         let Self { program, state, key, rendered, .. } = self;
-        Intake { program, state: state.as_mut(), host, key, rendered, output_bytes: 0 }
+        Intake { program, state: state.as_mut(), host, key, rendered, cost: Cost::default() }
             .take(message);
+        if let (Some(grouping), Some(state)) = (&program.query.plan.grouping, state)
+            && grouping.window.is_timed()
+        {
+            state.note_arrival(message.arrival_ms);
+        }
     }
 
     /// Lets time pass. Call it only when the source has nothing left that arrived before `now_ms`.
@@ -115,7 +120,8 @@ impl Running {
         let (Some(grouping), Some(state)) = (&program.query.plan.grouping, state) else {
             return false;
         };
-        Windows { program, grouping, state }.close(budget, leaders, rendered, host)
+        Windows { program, grouping, state, cost: &mut Cost::default() }
+            .close(budget, leaders, rendered, host)
     }
 
     /// Gives each entry that changed since the last call, once: its key (at most 9 bytes) and its

@@ -6,12 +6,15 @@ use super::row::{Input, Row};
 use crate::plan::Output;
 use crate::{Fault, Host, Rejection};
 
+/// A row may be this much longer than its message. Each column could repeat all of that.
+const MAX_GROWTH_BYTES: usize = 64 << 20;
+
 /// A row that is ready to go. Its buffers are used again for the next.
 #[derive(Default)]
 pub(super) struct Rendered {
     pub json: Vec<u8>,
     topic: String,
-    /// Why it has no topic.
+    /// Why it cannot go.
     flaw: Option<String>,
 }
 
@@ -24,10 +27,18 @@ impl Rendered {
         if let (true, Some(input)) = (plan.star, row.input) {
             write_star(input, &plan.outputs, out);
         }
+        let max_bytes = MAX_GROWTH_BYTES + row.input.map_or(0, |input| input.message.payload.len());
         for output in &plan.outputs {
             separate(out);
             out.extend_from_slice(&output.label);
             json::write(&row.get(output.value), out);
+            if out.len() > max_bytes {
+                self.flaw = Some(format!(
+                    "a row may be at most {MAX_GROWTH_BYTES} bytes longer than its message"
+                ));
+                self.json = b"{}".into();
+                return;
+            }
         }
         out.push(b'}');
         let topic =

@@ -21,7 +21,7 @@ pub(super) struct Input<'i, 'm> {
     fields: OnceCell<Result<SmallVec<[&'m str; 6]>, json::Invalid>>,
     /// Why a value that was asked for could not be read.
     flaw: OnceCell<String>,
-    /// The size of all the values read from the payload, as a measure of the work done.
+    /// The size of all the values read from the payload or from beside it, as a measure of the work done.
     pub read_bytes: Cell<usize>,
 }
 
@@ -34,6 +34,17 @@ impl<'i, 'm> Input<'i, 'm> {
             flaw: OnceCell::new(),
             read_bytes: Cell::new(0),
         }
+    }
+
+    #[inline]
+    fn count_read(&self, bytes: usize) {
+        self.read_bytes.update(|before| before + bytes);
+    }
+
+    fn header(&self, name: &str) -> Scalar<'m> {
+        let value = (self.message.header)(name);
+        self.count_read(value.text_bytes());
+        value
     }
 
     pub fn flaw(&self) -> Option<&str> {
@@ -65,7 +76,7 @@ impl<'i, 'm> Input<'i, 'm> {
     /// A sensor's bare number often ends in a line break, which would make it text.
     pub fn payload(&self) -> Scalar<'m> {
         let Some(text) = self.text() else { return self.blame(None) };
-        self.read_bytes.update(|bytes| bytes + text.len());
+        self.count_read(text.len());
         let trimmed = Scalar::Text(text.trim_ascii().into());
         let is_padded_number = text.trim_ascii().len() < text.len() && trimmed.to_float().is_some();
         if is_padded_number { trimmed } else { Scalar::Text(text.into()) }
@@ -82,10 +93,10 @@ impl<'i, 'm> Input<'i, 'm> {
         if let Some(Ok(places)) = found
             && !places[place].is_empty()
         {
-            self.read_bytes.update(|bytes| bytes + places[place].len());
+            self.count_read(places[place].len());
             return json::decode(places[place]);
         }
-        match (header.map_or(Scalar::Null, self.message.header), found) {
+        match (header.map_or(Scalar::Null, |name| self.header(name)), found) {
             (Scalar::Null, None) => self.blame(None),
             (Scalar::Null, Some(Err(invalid))) => self.blame(Some(*invalid)),
             (value, _) => value,
@@ -147,7 +158,7 @@ impl<'r, 'm> Row<'r, 'm> {
             }
             Column::Payload => self.input?.payload(),
             Column::ArrivalTime => Scalar::Integer(message?.arrival_ms),
-            Column::Header(name) => (message?.header)(name),
+            Column::Header(name) => self.input?.header(name),
             Column::Element => json::decode(self.element),
             Column::Within(whole, path) => path.value_in(self.get(*whole)),
             Column::Lookup { lookup, key } => {
@@ -178,6 +189,7 @@ impl<'r, 'm> Row<'r, 'm> {
         let mut topic = String::new();
         template.render(|slot| self.get(slot), &mut topic).ok()?;
         let payload = self.host.retained(&topic)?;
+        self.input.inspect(|input| input.count_read(payload.len()));
         let text = text_of(&payload)?;
         let whole = Scalar::Text(Cow::Borrowed(text));
         let value = match path {

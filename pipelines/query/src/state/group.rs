@@ -97,13 +97,21 @@ impl Group {
     }
 
     /// The same as [`Self::totals`], and quick if `span` is a little later than the last time.
-    pub(super) fn sliding_totals(&mut self, aggregates: &[Aggregate], span: &Range<i64>) -> Totals {
+    /// Tells how many merges it took, roughly.
+    pub(super) fn sliding_totals(
+        &mut self,
+        aggregates: &[Aggregate],
+        span: &Range<i64>,
+    ) -> (Totals, usize) {
         let reusable = self.slider.take().filter(|slider| {
             (slider.span.start..slider.middle).contains(&span.start) && slider.span.end <= span.end
         });
+        let merges = if reusable.is_some() { 1 } else { self.panes_in(span).len() };
         let mut slider = match reusable {
             Some(slider) => slider,
-            None if self.panes.len() < MIN_SLIDING_PANES => return self.totals(aggregates, span),
+            None if self.panes.len() < MIN_SLIDING_PANES => {
+                return (self.totals(aggregates, span), merges);
+            }
             None => Box::new(self.new_slider(aggregates, span)),
         };
         while slider.older.pop_if(|(start, _)| *start < span.start).is_some() {}
@@ -115,7 +123,7 @@ impl Group {
             slider.older.last().map_or_else(|| empty(aggregates), |older| older.1.clone());
         merge(aggregates, &mut totals, &slider.newer);
         self.slider = Some(slider);
-        totals
+        (totals, merges)
     }
 
     fn new_slider(&self, aggregates: &[Aggregate], span: &Range<i64>) -> Slider {

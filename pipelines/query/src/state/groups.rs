@@ -168,7 +168,7 @@ impl Groups {
     ) -> (Totals, usize) {
         let group = &mut self.all[id];
         if self.slides {
-            return (group.sliding_totals(aggregates, span), 1);
+            return group.sliding_totals(aggregates, span);
         }
         (group.totals(aggregates, span), group.panes_in(span).len())
     }

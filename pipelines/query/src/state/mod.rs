@@ -227,6 +227,13 @@ impl State {
         self.clock.tick(now, self.next_due());
     }
 
+    #[inline]
+    pub fn note_arrival(&mut self, arrival: i64) {
+        if let Some(since) = self.clock.note_arrival(arrival) {
+            self.clock.pass(since..arrival, self.next_due());
+        }
+    }
+
     pub fn next_tick(&self) -> Option<i64> {
         self.next_due().map(|due| self.clock.next_tick(due))
     }

@@ -200,3 +200,48 @@ fn growth_is_bounded() {
     let sql = format!("SELECT 1 IN ({}) AS b FROM \"t\" WHERE 1 IN ({})", list("a"), list("b"));
     assert!(parse(&sql).unwrap_err().cause.contains("too large"));
 }
+
+#[test]
+fn a_row_cannot_repeat_its_message_without_end() {
+    let columns = Vec::from_iter((0..100).map(|n| format!("a AS c{n}"))).join(", ");
+    let mut pipeline = Pipeline::new(&format!("SELECT {columns} FROM \"t\""));
+    let body = format!(r#"{{"a": [{}]}}"#, " ".repeat(1 << 20));
+    assert_eq!(pipeline.send(&body), json!([]));
+    pipeline.assert_rejected(Fault::Destination, "longer than its message");
+
+    let copies = ["a || a"; 30].join(", ");
+    let mut pipeline = Pipeline::new(&format!("SELECT coalesce(1, {copies}) AS v FROM \"t\""));
+    assert_eq!(pipeline.send(&body), json!([{"v": null}]));
+    assert_eq!(pipeline.send(json!({"a": "x"})), json!([{"v": 1}]));
+}
+
+#[test]
+fn elements_cannot_multiply_other_work_without_end() {
+    let mut pipeline = Pipeline::new(
+        "SELECT lag(e) AS v FROM \"t\", UNNEST(payload) AS e GROUP BY LAST_ROWS(10000) HAVING v > 0",
+    );
+    pipeline.send(format!("{:?}", [0; 10_000]));
+    pipeline.assert_rejected(Fault::Malformed, "may merge");
+
+    let mut pipeline =
+        Pipeline::new("SELECT e FROM \"t\", UNNEST(payload) AS e WHERE retained('r') = 1");
+    pipeline.out.retained.insert("r", "x".repeat(1 << 20).leak());
+    pipeline.send(format!("{:?}", [0; 1000]));
+    pipeline.assert_rejected(Fault::Malformed, "may read");
+}
+
+#[test]
+fn a_search_that_reads_the_rest_for_each_match_is_given_up() {
+    let mut pipeline = Pipeline::new(
+        r#"SELECT array_length(regexp_extract_all(payload, '<[^>]*>|.')) AS n FROM "t""#,
+    );
+    assert_eq!(pipeline.send("<".repeat(100)), json!([{"n": 100}]));
+    assert_eq!(pipeline.send("<".repeat(60_000)), json!([{"n": null}]));
+}
+
+#[test]
+fn large_integers_and_floats_have_one_order() {
+    let mut pipeline = Pipeline::new("SELECT a > b AS above, b = a - 1 AS same FROM \"t\"");
+    let body = r#"{"a": 9007199254740993, "b": 9007199254740992.0}"#;
+    assert_eq!(pipeline.send(body), json!([{"above": true, "same": true}]));
+}

@@ -98,6 +98,62 @@ fn a_wrong_clock_makes_nothing_else_late() {
 }
 
 #[test]
+fn a_pause_in_a_replay_does_not_confirm_a_wrong_clock() {
+    let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND)");
+    pipeline.send_all(at([0, 1, NOW]));
+    pipeline.tick(NOW);
+    assert_eq!(pipeline.tick(NOW + 6000), json!([{"ts": 1000, "n": 2}]));
+    assert_eq!(pipeline.tick(NOW + 600_000), json!([]));
+    assert_eq!(pipeline.send_all(at([2000, 9000])), json!([{"ts": 3000, "n": 1}]));
+    assert_eq!(pipeline.out.rejections, []);
+}
+
+#[test]
+fn silence_confirms_a_leap_soon_if_no_window_was_open_and_in_the_end_if_one_was() {
+    for (was_open, wait) in [(false, 6000), (true, 3_600_000)] {
+        let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND)");
+        pipeline.send_all(at([0, 1]));
+        if was_open {
+            pipeline.send_all(at([NOW]));
+        }
+        pipeline.tick(NOW);
+        assert_eq!(pipeline.tick(NOW + 6000), json!([{"ts": 1000, "n": 2}]));
+        let since = if was_open { NOW } else { NOW + 6000 };
+        if !was_open {
+            pipeline.send_all(at([since]));
+            pipeline.tick(since);
+        }
+        assert_eq!(pipeline.running.next_tick_ms(), Some(since + wait));
+        assert_eq!(pipeline.tick(since + wait), json!([{"ts": since + 1000, "n": 1}]));
+    }
+}
+
+#[test]
+fn windows_close_while_a_busy_source_brings_nothing_that_counts() {
+    for (time, wait) in [("arrival_time", 1000), ("ts", 6000)] {
+        let mut pipeline = Pipeline::new(&format!(
+            "SELECT count(*) AS n FROM \"#\" WHERE bad GROUP BY TUMBLE({time}, INTERVAL '1' SECOND)"
+        ));
+        pipeline.send(json!({"ts": NOW, "bad": true}));
+        let closed = (0..10_000).step_by(500).find(|elapsed| {
+            pipeline.now = NOW + elapsed;
+            pipeline.send(json!({"bad": false})) == json!([{"n": 1}])
+        });
+        assert_eq!(closed, Some(wait));
+    }
+}
+
+#[test]
+fn a_gap_in_a_backlog_is_not_silence() {
+    let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND)");
+    pipeline.send_all(at([NOW, NOW]));
+    pipeline.now = NOW + DAY;
+    assert_eq!(pipeline.send("malformed"), json!([]));
+    pipeline.send_all(at([NOW + 1]));
+    assert_eq!(pipeline.finish(), json!([{"ts": NOW + 1000, "n": 3}]));
+}
+
+#[test]
 fn event_time_can_leap_if_it_goes_on_from_there_or_run_ahead_if_allowed() {
     let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND)");
     assert_eq!(pipeline.send_all(at([0, 1, 30 * DAY])), json!([]));
@@ -148,4 +204,16 @@ fn windows_close_in_slices_that_change_little() {
     pipeline.running.finish();
     assert!(pipeline.running.close_windows(100, &mut pipeline.out));
     assert_eq!((pipeline.out.rows.len(), pipeline.commit()), (100, 1));
+}
+
+#[test]
+fn a_long_window_slides_at_a_cost_that_does_not_grow_with_it() {
+    let mut pipeline = counting("HOP(ts, INTERVAL '1' SECOND, INTERVAL '3' MINUTE)");
+    pipeline.send_all((0..200).map(|second| json!({"ts": second * 1000})));
+    (200..1800)
+        .for_each(|second| pipeline.push("t", json!({"ts": second * 1000}).to_string().as_bytes()));
+    pipeline.running.close_windows(1600, &mut pipeline.out);
+    // Merging all 180 panes counts as 22 windows, and is needed once in 180.
+    assert!((1350..1500).contains(&pipeline.out.rows.len()), "{}", pipeline.out.rows.len());
+    assert!(pipeline.out.rows.iter().all(|row| row["n"] == 180));
 }
