@@ -58,7 +58,7 @@ impl Default for Limits {
             transaction_bytes: 256 << 20,
             connections: 1_000_000,
             pipelines: 256,
-            pipeline_state_bytes: 256 << 20,
+            pipeline_state_bytes: 512 << 20,
             table_bytes: 64 << 20,
             user_connections: None,
             user_queues: None,

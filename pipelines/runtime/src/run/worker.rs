@@ -318,7 +318,8 @@ impl Worker {
         if let Ok(outcome) = timeout(HELD_BACK_AFTER, &mut commit).await {
             return outcome;
         }
-        let reason = "publishers are held back, for memory, disk space or the user's rate";
+        let reason =
+            "publishers are held back, for memory, disk space, a slow disk or the user's rate";
         self.set_status(Status::Waiting(reason.into()));
         commit.await.inspect(|()| self.set_status(Status::Running))
     }
