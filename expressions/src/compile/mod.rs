@@ -3,7 +3,9 @@
 mod calls;
 
 pub use calls::arguments;
-use sqlparser::ast::{BinaryOperator, Expr, InTarget, UnaryOperator, Value, ValueWithSpan};
+use sqlparser::ast::{
+    BinaryOperator, DataType, Expr, InTarget, UnaryOperator, Value, ValueWithSpan,
+};
 
 use crate::error::Mistake;
 use crate::like::Pattern;
@@ -19,6 +21,11 @@ pub trait Scope {
     /// The slot that will hold the value of `tree`, or `None` to have it compiled as usual. Every
     /// part of an expression is offered, the larger first. `depth` is for [`compile`].
     fn resolve(&mut self, tree: &Expr, depth: usize) -> Result<Option<usize>, Mistake>;
+
+    /// Whether a name or a call of its own stands for a time.
+    fn is_time(&self, _tree: &Expr) -> bool {
+        false
+    }
 }
 
 /// Compiles `tree`, which lies `depth` operations below the top of its expression.
@@ -75,7 +82,10 @@ impl Operands<'_> {
                 self.all(chain(tree, op)).map(Operation::Any)
             }
             Expr::BinaryOp { left, op, right } => {
-                let operands = [self.operand(left, right)?, self.operand(right, left)?];
+                let operands = match op {
+                    BinaryOperator::StringConcat => [self.one(left)?, self.one(right)?],
+                    _ => [self.operand(left, &[right])?, self.operand(right, &[left])?],
+                };
                 binary(op, Box::new(operands))
                     .ok_or_else(|| Mistake::about(tree, format!("{op} is not supported")))
             }
@@ -96,13 +106,37 @@ impl Operands<'_> {
         }
     }
 
-    /// What an interval is added to or compared with can be a time in any spelling.
-    fn operand(&mut self, tree: &Expr, other: &Expr) -> Result<Node, Mistake> {
+    /// What meets a time or an interval in a sum or a comparison can be a time in any spelling.
+    fn operand(&mut self, tree: &Expr, others: &[&Expr]) -> Result<Node, Mistake> {
         let node = self.one(tree)?;
-        Ok(match other {
-            Expr::Interval(_) => Node(Operation::Call(&functions::AS_TIME, Box::new([node]))),
-            _ => node,
+        Ok(match others.iter().any(|other| self.is_time(other)) {
+            true => Node(Operation::Call(&functions::AS_TIME, Box::new([node]))),
+            false => node,
         })
+    }
+
+    fn is_time(&self, mut tree: &Expr) -> bool {
+        loop {
+            tree = match tree {
+                Expr::Nested(inner) => inner,
+                Expr::BinaryOp {
+                    left,
+                    op: BinaryOperator::Plus | BinaryOperator::Minus,
+                    right,
+                } => {
+                    if self.is_time(right) {
+                        return true;
+                    } else {
+                        left
+                    }
+                }
+                Expr::Interval(_) | Expr::Cast { data_type: DataType::Timestamp(..), .. } => {
+                    return true;
+                }
+                Expr::Function(call) if call.name.to_string() == "date_trunc" => return true,
+                _ => return self.scope.is_time(tree),
+            };
+        }
     }
 
     fn predicate(&mut self, tree: &Expr) -> Result<Operation, Mistake> {
@@ -123,7 +157,11 @@ impl Operands<'_> {
                 (matches!(tree, Expr::IsDistinctFrom(..)), same(self.all([&**left, right])?))
             }
             Expr::Between { expr, negated, low, high } => {
-                let operands = [self.one(expr)?, self.one(low)?, self.one(high)?];
+                let operands = [
+                    self.operand(expr, &[low, high])?,
+                    self.operand(low, &[expr, high])?,
+                    self.operand(high, &[expr, low])?,
+                ];
                 (*negated, Operation::Between(Box::new(operands)))
             }
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {

@@ -18,9 +18,8 @@ pub(crate) static AS_BOOLEAN: Function = function(&[], 1..=1, |args| {
     let value = numeric(&args[0]);
     value.truth().or_else(|| Some(value.to_float()? != 0.0)).map(Scalar::Bool)
 });
-pub(crate) static AS_TIME: Function = function(&[], 1..=1, |args| match &args[0] {
-    Scalar::Text(_) => time::to_ms(&args[0]).map(Scalar::Integer),
-    other => other.to_number(),
+pub(crate) static AS_TIME: Function = function(&[], 1..=1, |args| {
+    args[0].to_number().or_else(|| time::to_ms(&args[0]).map(Scalar::Integer))
 });
 pub(crate) static AS_JSON: Function = function(&[], 1..=1, |args| match take(&mut args[0]) {
     Scalar::Text(Cow::Borrowed(text)) => json::parse(text).ok(),

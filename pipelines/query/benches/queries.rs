@@ -1,15 +1,16 @@
 //! The engine's own time for each message: `cargo bench -p troika-query`.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use troika_query::{Host, Message, Query, Rejection, Running, Scalar};
 
-const MESSAGES: usize = 500_000;
+/// Seconds of event time. The first fill the longest window, and the rest are timed.
+const FILLING: usize = 190;
+const TIMED: usize = 180;
 const KEYS: usize = 10_000;
 /// Between commits.
 const BATCH: usize = 4096;
-const ROUNDS: usize = 5;
 
 const STATEMENTS: &[(&str, &str)] = &[
     ("filter, 10% pass", r#"SELECT device, temp FROM "t" WHERE temp > 36"#),
@@ -50,26 +51,31 @@ impl Host for Discard {
 }
 
 fn main() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    // Each key reports about once a second.
-    let messages = Vec::from_iter((0..MESSAGES).map(|index| {
+    for (name, sql) in STATEMENTS {
+        let query = Query::parse(&format!("INSERT INTO \"out\" {sql}")).unwrap();
+        let mut running = Running::new(&query, 1 << 30, &|_| None).unwrap();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let times =
+            (0..FILLING + TIMED).map(|second| run(&mut running, &messages(second, &mut rng)));
+        let time: Duration = Vec::from_iter(times)[FILLING..].iter().sum();
+        let (each, state) = (time.as_nanos() / (TIMED * KEYS) as u128, running.state_bytes() >> 20);
+        println!("{name:18} {each:5} ns {state:4} MiB");
+    }
+}
+
+/// Each key reports about once a second.
+fn messages(second: usize, rng: &mut fastrand::Rng) -> Vec<(String, String)> {
+    Vec::from_iter((0..KEYS).map(|index| {
         let (key, temp) = (rng.usize(..KEYS), rng.f64() * 40.0);
-        let ts = 1_700_000_000_000 + index * 1000 / KEYS - rng.usize(..500);
+        let ts = 1_700_000_000_000 + second * 1000 + index * 1000 / KEYS - rng.usize(..500);
         let body = format!(
             r#"{{"device":"sensor-{key:05}","ts":{ts},"temp":{temp:.2},"humidity":48,"battery":3.7,"status":"ok"}}"#
         );
         (format!("sensors/{key}/temp"), body)
-    }));
-    for (name, sql) in STATEMENTS {
-        let query = Query::parse(&format!("INSERT INTO \"out\" {sql}")).unwrap();
-        let mut times = [(); ROUNDS].map(|()| nanoseconds_each(&query, &messages));
-        times.sort_unstable();
-        println!("{name:18} {:5} ns", times[ROUNDS / 2]);
-    }
+    }))
 }
 
-fn nanoseconds_each(query: &Query, messages: &[(String, String)]) -> u128 {
-    let mut running = Running::new(query, 1 << 30, &|_| None).unwrap();
+fn run(running: &mut Running, messages: &[(String, String)]) -> Duration {
     let start = Instant::now();
     for batch in messages.chunks(BATCH) {
         for (topic, body) in batch {
@@ -82,5 +88,5 @@ fn nanoseconds_each(query: &Query, messages: &[(String, String)]) -> u128 {
             black_box((key, value));
         });
     }
-    start.elapsed().as_nanos() / messages.len() as u128
+    start.elapsed()
 }

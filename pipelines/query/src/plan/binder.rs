@@ -81,6 +81,19 @@ impl Scope for Binder<'_> {
             _ => Ok(None),
         }
     }
+
+    fn is_time(&self, tree: &Expr) -> bool {
+        match tree {
+            Expr::Identifier(name) => {
+                matches!(
+                    built_in_name(name).as_str(),
+                    "arrival_time" | "window_start" | "window_end"
+                )
+            }
+            Expr::Function(call) => call.name.to_string() == "now",
+            _ => false,
+        }
+    }
 }
 
 impl<'s> Binder<'s> {

@@ -14,7 +14,7 @@ pub(super) const END: i64 = i64::MAX / 4;
 /// An event further ahead of the broker's clock would hold state for too long.
 const MAX_AHEAD_MS: i64 = 3_600_000;
 /// A longer step of event time is believed once the next event agrees, or silence follows.
-const MAX_STEP_MS: i64 = 86_400_000;
+const MAX_STEP_MS: i64 = 3_600_000;
 /// A leap away from open windows is more likely a wrong clock in a replay, so it takes this much.
 const DOUBT_MS: i64 = 3_600_000;
 /// Of a longer pause between two arrivals only this much is silence: the broker may have been down.

@@ -117,3 +117,18 @@ fn frequent_values_stand_out_from_many_rare_ones() {
     assert_eq!(top[0]["value"], "often");
     assert!((450..=500).contains(&top[0]["count"].as_i64().unwrap()), "{top}");
 }
+
+#[test]
+fn text_slides_out_of_a_long_window() {
+    let sql = "SELECT max(v) AS max, first(v) AS first FROM \"#\" GROUP BY LAST_ROWS(10)";
+    let mut pipeline = Pipeline::new(sql);
+    let letters = ('a'..='z').rev().chain('a'..='z').collect::<Vec<_>>();
+    for (index, letter) in letters.iter().enumerate() {
+        let window = &letters[index.saturating_sub(9)..=index];
+        let expected = json!([{"max": window.iter().max(), "first": window[0]}]);
+        assert_eq!(pipeline.send(json!({"v": letter})), expected);
+        if index == 30 {
+            pipeline.restart();
+        }
+    }
+}

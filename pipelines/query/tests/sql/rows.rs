@@ -212,3 +212,21 @@ fn the_statements_in_the_reference_are_valid() {
     let statements = blocks.map(|block| parse(block.split("```").next().unwrap()).unwrap());
     assert!(statements.count() >= 5);
 }
+
+#[test]
+fn text_is_read_as_a_time_wherever_it_meets_one() {
+    let body = json!({"sent": "2027-01-15T07:59:00Z", "made": "2027-01-15T08:58:00+01:00"});
+    for (value, expected) in [
+        ("sent > now() - INTERVAL '1' DAY", json!(true)),
+        ("arrival_time - sent", json!(60_000)),
+        ("sent BETWEEN (now() - INTERVAL '2' MINUTE) AND now()", json!(true)),
+        ("now() BETWEEN made AND '2030-01-01T00:00:00Z'", json!(true)),
+        ("date_trunc('day', sent) = '2027-01-15T00:00:00Z'", json!(true)),
+        ("sent::TIMESTAMP - made", json!(60_000)),
+        ("'1.5' * INTERVAL '1' SECOND", json!(1500.0)),
+        ("'at ' || now()", json!("at 1800000000000")),
+    ] {
+        let mut pipeline = Pipeline::new(&format!("SELECT {value} AS v FROM \"#\""));
+        assert_eq!(pipeline.send(&body), json!([{"v": expected}]), "{value}");
+    }
+}

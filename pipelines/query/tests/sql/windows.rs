@@ -79,7 +79,9 @@ fn the_time_that_the_broker_was_down_is_not_silence() {
 #[test]
 fn a_wrong_clock_makes_nothing_else_late() {
     // Too far ahead to keep, a little ahead of the broker, and far ahead of a replay.
-    for (base, wrong) in [(NOW, NOW + 365 * DAY), (NOW, NOW + 600_000), (0, NOW)] {
+    for (base, wrong) in
+        [(NOW, NOW + 365 * DAY), (NOW, NOW + 600_000), (0, NOW), (NOW - DAY / 8, NOW)]
+    {
         for position in 0..3 {
             let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND)");
             let mut times = vec![base, base + 1, base + 2];
@@ -160,7 +162,7 @@ fn event_time_can_leap_if_it_goes_on_from_there_or_run_ahead_if_allowed() {
     assert_eq!(pipeline.send_all(at([30 * DAY])), json!([{"ts": 1000, "n": 2}]));
 
     let mut pipeline = counting("TUMBLE(ts, INTERVAL '1' SECOND) WITH (skew = INTERVAL '1' DAY)");
-    assert_eq!(pipeline.send_all(at([NOW, NOW + DAY / 2])), json!([{"ts": NOW + 1000, "n": 1}]));
+    assert_eq!(pipeline.send_all(at([NOW, NOW + DAY / 48])), json!([{"ts": NOW + 1000, "n": 1}]));
 }
 
 #[test]
