@@ -55,7 +55,8 @@ pub(crate) enum Accumulator {
     List(Vec<Timed>),
     Frequent(Frequent),
     Distinct(Distinct),
-    Quantiles(Quantiles),
+    /// Boxed, or it would make every accumulator larger.
+    Quantiles(Box<Quantiles>),
 }
 
 impl Kind {
@@ -117,7 +118,7 @@ impl Accumulator {
             Kind::Lag(_) | Kind::Greatest(_) => Self::List(Vec::new()),
             Kind::Frequent(_) => Self::Frequent(Frequent::default()),
             Kind::Distinct => Self::Distinct(Distinct::default()),
-            Kind::Quantile(_) => Self::Quantiles(Quantiles::default()),
+            Kind::Quantile(_) => Self::Quantiles(Box::default()),
         }
     }
 
@@ -241,7 +242,7 @@ impl Accumulator {
             Self::List(_) => from.list(timed).map(Self::List),
             Self::Frequent(_) => Frequent::read(from).map(Self::Frequent),
             Self::Distinct(_) => Distinct::read(from).map(Self::Distinct),
-            Self::Quantiles(_) => Quantiles::read(from).map(Self::Quantiles),
+            Self::Quantiles(_) => Quantiles::read(from).map(Box::new).map(Self::Quantiles),
         }
     }
 }

@@ -69,7 +69,7 @@ impl Quantiles {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of_val(&self.buckets[..])
+        size_of::<Self>() + size_of_val(&self.buckets[..])
     }
 
     pub fn write(&self, out: &mut Writer<'_>) {

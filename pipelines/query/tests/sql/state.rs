@@ -112,3 +112,14 @@ fn stored_state_keeps_its_meaning() {
         }
     }
 }
+
+/// At this size, 10,000 keys fit the default limit.
+#[test]
+fn three_minutes_of_a_key_take_what_the_manual_says() {
+    let mut pipeline = Pipeline::new(
+        "SELECT avg(v), count(*) FROM \"#\"
+         GROUP BY k, HOP(ts, INTERVAL '1' SECOND, INTERVAL '3' MINUTE)",
+    );
+    pipeline.send_all((0..400).map(|second| json!({"k": "hall", "v": 1.5, "ts": second * 1000})));
+    assert_eq!(pipeline.running.state_bytes().div_ceil(1000), 48);
+}
