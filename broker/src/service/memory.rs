@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn the_limits_on_single_things_follow_the_memory() {
         for (total_mib, fitted_mib) in
-            [(64, [1; 4]), (128, [8, 16, 8, 4]), (2048, [128, 256, 256, 64])]
+            [(64, [1; 4]), (128, [8, 16, 8, 4]), (4096, [128, 256, 512, 64])]
         {
             let memory = Memory { total_bytes: total_mib << 20, ..Memory::new(None).unwrap() };
             let mut limits = Limits::default();
