@@ -107,6 +107,12 @@ pub fn matching(trial: &Trial) -> Result<()> {
         }))?;
         client.disconnect()?;
     }
+    let rest_for_a_while = || {
+        sleep(Duration::from_secs(2));
+        Ok(())
+    };
+    // Storing the subscriptions goes on for a while on the same core, and is not matching.
+    while trial.server.watch_cpu(rest_for_a_while)?.1 > 0.02 {}
     for (topics, without) in topic_counts.into_iter().zip(without) {
         let (without, with) = (without?, run(topics)?);
         trial.rate_row(&format!("Rate over {topics} topics, with no other subscription"), &without);

@@ -41,6 +41,7 @@ pub fn run(args: Args) -> Result<()> {
     let data_dir = settings.data_dir.clone();
     let broker = Broker::start(settings, protocols::dialects())
         .map_err(|error| crate::volume::explain(error, &data_dir))?;
+    allocator::release();
 
     let outcome = runtime.block_on(serve(&broker, listeners, signals));
     broker.stop();

@@ -1,9 +1,8 @@
 //! Channels, and the consumers on them.
 
-use std::collections::BTreeMap;
-
 use super::Unacked;
-use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey};
+use super::roster::Roster;
+use crate::keys::{ChannelKey, ConnectionKey, QueueKey};
 use crate::queue::Reader;
 use crate::routing::Selector;
 use crate::{ChannelId, ConsumerId, Qos, SubscriptionOptions};
@@ -17,7 +16,7 @@ pub(crate) struct Channel {
     pub prefetch: u32,
     pub consumer_prefetch: u32,
     pub is_flowing: bool,
-    pub consumers: BTreeMap<ConsumerId, ConsumerKey>,
+    pub consumers: Roster,
 }
 
 impl Channel {
@@ -30,7 +29,7 @@ impl Channel {
             prefetch: u32::MAX,
             consumer_prefetch: u32::MAX,
             is_flowing: true,
-            consumers: BTreeMap::new(),
+            consumers: Roster::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod consumer;
 mod outbox;
+mod roster;
 mod unacked;
 
 use std::collections::{BTreeSet, VecDeque};

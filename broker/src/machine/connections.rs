@@ -124,7 +124,7 @@ impl Core {
         let consumers = mem::take(&mut channel.consumers);
         let unacked = std::iter::from_fn(|| channel.unacked.remove_first(u64::MAX)).collect();
         self.requeue(unacked);
-        consumers.into_values().for_each(|consumer| self.remove_consumer(consumer));
+        consumers.keys().for_each(|consumer| self.remove_consumer(consumer));
         self.channels.remove(key);
     }
 }

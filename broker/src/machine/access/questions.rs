@@ -33,7 +33,7 @@ impl Core {
 
     fn consumers_of(&self, key: ConnectionKey) -> impl Iterator<Item = &Consumer> {
         let channels = self.connections[key].channels.values().map(|&key| &self.channels[key]);
-        channels.flat_map(|channel| channel.consumers.values()).map(|&it| &self.consumers[it])
+        channels.flat_map(|channel| channel.consumers.keys()).map(|it| &self.consumers[it])
     }
 
     pub fn stream_position(&self, key: ConnectionKey) -> Option<u64> {

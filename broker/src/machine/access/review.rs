@@ -148,7 +148,7 @@ impl Core {
         let channels = connection.channels.values().copied().chain(shared);
         let consumers = channels.filter_map(|channel| self.channels.get(channel));
         let mut forbidden: Vec<_> = consumers
-            .flat_map(|channel| channel.consumers.values().copied())
+            .flat_map(|channel| channel.consumers.keys())
             .filter(|&it| {
                 check.queue(Verb::Read, &self.queues[self.consumers[it].queue].name).is_err()
             })

@@ -1,5 +1,7 @@
 //! Starting and ending consumers, and their credit.
 
+use std::collections::VecDeque;
+
 use slotmap::Key;
 
 use crate::connection::{Consumer, Role, Selection};
@@ -18,7 +20,7 @@ impl Core {
         let reader = self.new_reader(caller, queue, consume.stream.as_ref(), selector, None)?;
         let selector = selector.filter(|_| reader.is_none()).map(Selector::parse).transpose()?;
         let channel = self.channel(caller);
-        if self.channels[channel].consumers.contains_key(&consume.consumer) {
+        if self.channels[channel].consumers.get(consume.consumer).is_some() {
             return Err(RefusalKind::PreconditionFailed.because("the consumer's id is in use"));
         }
         let role = if consume.auto_ack { Role::AutoAck } else { Role::Ack };
@@ -59,10 +61,7 @@ impl Core {
         Consumer {
             connection: self.channels[channel].connection,
             channel,
-            id: self.channels[channel]
-                .consumers
-                .last_key_value()
-                .map_or(0, |(id, _)| id.wrapping_add(1)),
+            id: self.channels[channel].consumers.next_id(),
             tag: None,
             queue,
             role,
@@ -83,6 +82,10 @@ impl Core {
             queue.lanes.iter_mut().for_each(|lane| lane.spill_tail(&mut self.store));
         }
         let key = self.consumers.insert(consumer);
+        // Most queues have one consumer, so the first takes no spare room.
+        if queue.consumers.is_empty() {
+            (queue.consumers, queue.ready) = (Vec::with_capacity(1), VecDeque::with_capacity(1));
+        }
         queue.consumers.push(key);
         self.channels[channel].consumers.insert(id, key);
         self.connections[connection].consumer_count += 1;
@@ -96,7 +99,7 @@ impl Core {
 
     pub fn cancel(&mut self, caller: Caller, id: ConsumerId) {
         let channel = self.channel(caller);
-        if let Some(&key) = self.channels[channel].consumers.get(&id) {
+        if let Some(key) = self.channels[channel].consumers.get(id) {
             self.remove_consumer(key);
         }
     }
@@ -117,7 +120,7 @@ impl Core {
             reader.move_to(u64::MAX, &mut self.store);
             self.queues[consumer.queue].stream_mut().has_news = true;
         }
-        self.channels[consumer.channel].consumers.remove(&consumer.id);
+        self.channels[consumer.channel].consumers.remove(consumer.id);
         self.connections[consumer.connection].consumer_count -= 1;
         consumer
     }
@@ -162,10 +165,7 @@ impl Core {
             channel.consumer_prefetch = count;
         }
         if scope == PrefetchScope::EveryConsumer {
-            channel
-                .consumers
-                .values()
-                .for_each(|&consumer| self.consumers[consumer].prefetch = count);
+            channel.consumers.keys().for_each(|consumer| self.consumers[consumer].prefetch = count);
         }
     }
 

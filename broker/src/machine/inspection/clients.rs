@@ -168,7 +168,7 @@ impl Core {
         let of_session = connection.attachment.map(|own| [own.own_channel, own.shared_channel]);
         let channels = connection.channels.values().chain(of_session.iter().flatten());
         let channels = channels.filter_map(|&channel| self.channels.get(channel));
-        channels.flat_map(|channel| channel.consumers.values().copied()).collect()
+        channels.flat_map(|channel| channel.consumers.keys()).collect()
     }
 
     pub fn consumer_view(&self, key: ConsumerKey, scope: Scope<'_>) -> Option<ConsumerView> {

@@ -57,7 +57,7 @@ pub(crate) struct Driver<F: Frontend> {
     frontend: F,
     link: Link<F::Reply>,
     core: Connection,
-    login: Option<(Login, F::Reply)>,
+    login: Option<Box<(Login, F::Reply)>>,
 
     /// Written in direct answer to frames since the output was last empty.
     unread_bytes: usize,
@@ -223,12 +223,12 @@ impl<F: Frontend> Driver<F> {
             && let Some((credentials, reply)) = self.link.login.take().map(|login| *login)
         {
             let (broker, peer) = (self.link.broker.clone(), self.link.peer.clone());
-            self.login =
-                Some((Box::pin(async move { broker.log_in(credentials, peer).await }), reply));
+            let login = Box::pin(async move { broker.log_in(credentials, peer).await });
+            self.login = Some(Box::new((login, reply)));
         }
-        let Some((login, _)) = &mut self.login else { return Poll::Pending };
+        let Some((login, _)) = self.login.as_deref_mut() else { return Poll::Pending };
         let result = std::task::ready!(login.as_mut().poll(context));
-        let (_, reply) = self.login.take().expect("just polled");
+        let (_, reply) = *self.login.take().expect("just polled");
         match &result {
             Ok(identity) => {
                 self.core.introduce(F::NAME, self.link.client_name.as_deref());
