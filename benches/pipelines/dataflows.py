@@ -1,11 +1,15 @@
-"""The benchmark's jobs in Bytewax: python dataflows.py JOB FORM PORT
+"""The benchmark's jobs in Bytewax: python dataflows.py JOB FORM PORT [MQTT_PORT EVENTS]
 
 It reads lines of JSON from one socket and writes them to it, with no broker and no recovery
-store. The form `operators` is what Bytewax's guide teaches. The form `batched` is the fastest
-that we found: it parses a whole read at once, and keeps its windows in plain dictionaries.
+store. With an MQTT port, it takes so many events from that broker and gives it the rows, at QoS 1.
+It then speaks the packets itself, since a client library would be most of its time.
+
+The form `operators` is what Bytewax's guide teaches. The form `batched` is the fastest that we
+found: it parses a whole read at once, and keeps its windows in plain dictionaries.
 """
 
 import gc
+import itertools
 import socket
 import sys
 from collections.abc import Iterable
@@ -22,9 +26,11 @@ from bytewax.run import cli_main
 
 Row = dict[str, Any]
 
-JOB, FORM, PORT = sys.argv[1:]
+JOB, FORM, PORT, *MQTT = sys.argv[1:]
 # Large batches spread the cost of waking each key's logic, and small ones stay in the cache.
 READ_BYTES = 16 << 20 if JOB == "window" else 64 << 10
+EVENT_BYTES = 48
+IN_FLIGHT = 16 << 10
 WINDOW_MS = 1000
 DISORDER_MS = 1000
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -46,14 +52,77 @@ class Writer(StatelessSinkPartition):
         connection.sendall(b"".join([orjson.dumps(row) + b"\n" for row in rows]))
 
 
+def packet(kind: int, body: bytes) -> bytes:
+    """Each of these is under 128 bytes, and so is each event."""
+    return bytes([kind, len(body)]) + body
+
+
+def connect(client_id: bytes) -> socket.socket:
+    client = socket.create_connection(("127.0.0.1", int(MQTT[0])))
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    client.sendall(packet(0x10, b"\0\4MQTT\4\0\0\0" + len(client_id).to_bytes(2) + client_id))
+    client.recv(4, socket.MSG_WAITALL)
+    return client
+
+
+class MqttReader(StatelessSourcePartition):
+    rest = b""
+
+    def __init__(self) -> None:
+        self.client, self.left = connect(b"reader"), int(MQTT[1])
+        self.client.sendall(packet(0x82, b"\0\1\0\6events\1"))
+        self.client.recv(5, socket.MSG_WAITALL)
+
+    def next_batch(self) -> list[Any]:
+        lines: list[bytes] = []
+        while len(lines) < min(self.left, READ_BYTES // EVENT_BYTES):
+            received = self.rest + self.client.recv(1 << 20)
+            start, size, acks = 0, len(received), []
+            while start + 1 < size and (end := start + 2 + received[start + 1]) <= size:
+                acks.append(received[start + 10 : start + 12])
+                lines.append(received[start + 12 : end])
+                start = end
+            self.rest = received[start:]
+            self.client.sendall(b"\x40\2".join([b"", *acks]))
+        if not self.left:
+            raise StopIteration
+        lines = lines[: self.left]
+        self.left -= len(lines)
+        return [b"\n".join(lines)] if FORM == "batched" else lines
+
+
+class MqttWriter(StatelessSinkPartition):
+    unacknowledged = 0
+
+    def __init__(self) -> None:
+        self.client = connect(b"writer")
+        self.ids = itertools.cycle([number.to_bytes(2) for number in range(1, 1 << 16)])
+
+    def write_batch(self, rows: list[Row]) -> None:
+        for start in range(0, len(rows), IN_FLIGHT):
+            bodies = [orjson.dumps(row) for row in rows[start : start + IN_FLIGHT]]
+            self.await_acks(IN_FLIGHT)
+            publishes = [packet(0x32, b"\0\4rows" + next(self.ids) + body) for body in bodies]
+            self.client.sendall(b"".join(publishes))
+            self.unacknowledged += len(bodies)
+
+    def await_acks(self, left: int) -> None:
+        if self.unacknowledged > left:
+            self.client.recv(4 * (self.unacknowledged - left), socket.MSG_WAITALL)
+            self.unacknowledged = left
+
+    def close(self) -> None:
+        self.await_acks(0)
+
+
 class Source(DynamicSource):
-    def build(self, *_: object) -> Reader:
-        return Reader()
+    def build(self, *_: object) -> StatelessSourcePartition:
+        return reader
 
 
 class Sink(DynamicSink):
-    def build(self, *_: object) -> Writer:
-        return Writer()
+    def build(self, *_: object) -> StatelessSinkPartition:
+        return writer
 
 
 def parse_all(lines: bytes) -> list[Row]:
@@ -134,6 +203,7 @@ BUILDERS = {
 
 # Nothing here makes a cycle, and large batches would be searched for one again and again.
 gc.disable()
+reader, writer = (MqttReader(), MqttWriter()) if MQTT else (Reader(), Writer())
 flow = Dataflow(JOB)
 op.output("out", BUILDERS[JOB, FORM](op.input("in", flow, Source())), Sink())
 with socket.create_connection(("127.0.0.1", int(PORT))) as connection:

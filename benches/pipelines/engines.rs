@@ -35,13 +35,52 @@ pub fn troika(
     closer: &str,
     row_count: usize,
 ) -> Result<Outcome> {
-    let installed = testbed.find(Broker::Troika)?.context("there is no Troika")?;
-    let server = Server::start(testbed, &installed, MqttVersion::V3)?;
+    let server = start_broker(testbed)?;
     let options = Options { ca_file: None, timeout: TIMEOUT, mqtt_version: MqttVersion::V3 };
     let api = Http::new(format!("http://127.0.0.1:{}", server.http_port()).parse()?, &options)?;
     let definition = json!({ "sql": job.sql() }).to_string();
     api.call("PUT", "/api/pipelines/%2F/bench", definition.as_bytes())?;
 
+    let outcome = through_mqtt(&server, events, closer, row_count)?;
+    let counts = api.get("/api/pipelines/%2F/bench")?;
+    ensure!(counts["messages_out"] == row_count && counts["errors"] == 0, "it says {counts}");
+    Ok(outcome)
+}
+
+/// In a pipeline's place: it is a client of a broker on the same core.
+pub fn bytewax_behind_broker(
+    testbed: &Testbed,
+    mut command: Command,
+    events: &[String],
+    closer: &str,
+    row_count: usize,
+) -> Result<Outcome> {
+    let (server, listener) = (start_broker(testbed)?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
+    let numbers = [listener.local_addr()?.port().into(), server.mqtt_port().into(), events.len()];
+    let mut process = testbed.spawn(command.args(numbers.map(|number| number.to_string())))?;
+    let outcome = accept(&listener, &mut process)
+        .and_then(|_ready| through_mqtt(&server, events, closer, row_count));
+    process.kill().and_then(|()| process.wait())?;
+    outcome
+}
+
+pub fn bytewax_command(python: &Path, job: Job, form: &str) -> Command {
+    let mut command = Command::new(python);
+    command.args(["-c", include_str!("dataflows.py"), job.name(), form]);
+    command
+}
+
+fn start_broker(testbed: &Testbed) -> Result<Server> {
+    let installed = testbed.find(Broker::Troika)?.context("there is no Troika")?;
+    Server::start(testbed, &installed, MqttVersion::V3)
+}
+
+fn through_mqtt(
+    server: &Server,
+    events: &[String],
+    closer: &str,
+    row_count: usize,
+) -> Result<Outcome> {
     let mut subscriber = server.mqtt("subscriber", Session::Persistent)?;
     subscriber.subscribe(["rows".into()])?;
     let mut publisher = server.mqtt("publisher", Session::Clean)?;
@@ -62,23 +101,12 @@ pub fn troika(
         let mut next = || Ok(subscriber.expect(0, 1)?.context("no row came")?.payload.to_vec());
         (0..row_count).map(|_| next()).collect()
     };
-    let outcome = time(send, receive).inspect_err(|_| server.print_log())?;
-    let counts = api.get("/api/pipelines/%2F/bench")?;
-    ensure!(counts["messages_out"] == row_count && counts["errors"] == 0, "it says {counts}");
-    Ok(outcome)
+    time(send, receive).inspect_err(|_| server.print_log())
 }
 
-pub fn bytewax(
-    testbed: &Testbed,
-    python: &Path,
-    job: Job,
-    form: &str,
-    events: &[String],
-) -> Result<Outcome> {
+pub fn bytewax(testbed: &Testbed, mut command: Command, events: &[String]) -> Result<Outcome> {
     let lines = events.join("\n") + "\n";
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let mut command = Command::new(python);
-    command.args(["-c", include_str!("dataflows.py"), job.name(), form]);
     let mut process = testbed.spawn(command.arg(listener.local_addr()?.port().to_string()))?;
     let outcome = accept(&listener, &mut process).and_then(|stream| {
         let send = || {

@@ -48,7 +48,8 @@ fn main() -> Result<()> {
     )?;
     println!("- {} events, and the median of {} runs.\n{testbed}", options.events, options.runs);
     println!("- Troika takes events and gives rows over MQTT at QoS 1, and syncs both.");
-    println!("- Bytewax takes and gives lines on a bare socket, and stores nothing.");
+    println!("- Behind a broker, Bytewax does the same through a Troika that shares its core.");
+    println!("- Alone, it takes and gives lines on a bare socket, and nothing is stored.");
     println!("\n| Job | Engine | Events/s | Slowest | Fastest | Troika's ratio |");
     println!("|---|---|--:|--:|--:|--:|");
 
@@ -74,8 +75,13 @@ fn main() -> Result<()> {
         measure("Troika", &|| engines::troika(&testbed, job, &bodies, &closer, expected.len()))?;
         let Some(python) = &options.python else { continue };
         for form in ["operators", "batched"] {
-            let run = || engines::bytewax(&testbed, python, job, form, &bodies);
-            measure(&format!("Bytewax, {form}"), &run)?;
+            let command = || engines::bytewax_command(python, job, form);
+            let rows = expected.len();
+            let run =
+                || engines::bytewax_behind_broker(&testbed, command(), &bodies, &closer, rows);
+            measure(&format!("Bytewax behind a broker, {form}"), &run)?;
+            let run = || engines::bytewax(&testbed, command(), &bodies);
+            measure(&format!("Bytewax alone, {form}"), &run)?;
         }
     }
     Ok(())

@@ -83,6 +83,10 @@ impl Server {
         self.target.clone()
     }
 
+    pub fn mqtt_port(&self) -> u16 {
+        self.ports.mqtt
+    }
+
     pub fn http_port(&self) -> u16 {
         self.ports.http
     }
