@@ -77,3 +77,16 @@ async fn over_amqp() {
     }
     assert_all_arrive(Broker::amqp, bytes).await;
 }
+
+#[tokio::test]
+async fn a_client_that_is_slow_to_stop_sending_is_not_reset_before_it_reads_why_it_ends() {
+    let broker = Broker::start();
+    let mut client = troika_test_support::stomp::connect(&broker).await;
+    client.write("NONSENSE", &[], "").await;
+    // For longer in all than the broker waits in silence.
+    for _ in 0..30 {
+        client.raw.try_send("\n").await.expect("the broker to go on reading");
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    client.error().await;
+}

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, timeout};
 use troika_broker::{
     Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Parting, Refusal, Request,
@@ -41,7 +41,9 @@ const LAST_BYTES: usize = 8 << 20;
 /// A closing connection is dropped if its client reads nothing for this long.
 const STALL: Duration = Duration::from_secs(30);
 /// Closing a socket that has unread input resets it, which can destroy the last words.
-const LINGER: Duration = Duration::from_secs(1);
+/// So it is read until its client has been silent for the first of these, or for the second in all.
+const LINGER: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
+const LINGER_READ_BYTES: usize = 8 << 10;
 /// Less than this behind a login is a goodbye or a ping, and no message in any protocol.
 const LEAST_MESSAGE_BYTES: usize = 5;
 /// A client that has hung up with nothing to deliver keeps its place in line for a hash this long,
@@ -410,14 +412,15 @@ impl<F: Frontend> Driver<F> {
         let Self { mut stream, core, .. } = *self;
         drop(core);
         let linger = async {
-            stream.shutdown().await?;
+            timeout(LINGER[0], stream.shutdown()).await??;
             if may_get_more {
-                tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+                let mut ignored = vec![0; LINGER_READ_BYTES];
+                while timeout(LINGER[0], stream.read(&mut ignored)).await?? > 0 {}
             }
             std::io::Result::Ok(())
         };
         // Whatever happens now, there is nobody left to tell.
-        let _ = timeout(LINGER, linger).await;
+        let _ = timeout(LINGER[1], linger).await;
     }
 }
 
