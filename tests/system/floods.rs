@@ -42,9 +42,7 @@ async fn many_large_messages_at_once_stay_within_the_limit_and_none_is_lost() {
     }
     within("the flood", publishers.join_all()).await;
 
-    let status = std::fs::read_to_string(format!("/proc/{}/status", broker.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let peak_bytes = peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10;
+    let peak_bytes = broker.peak_bytes() as usize;
     assert!(peak_bytes < LIMIT_BYTES, "{} MiB", peak_bytes >> 20);
 
     let mut consumer = stomp::connect(&broker).await;

@@ -84,16 +84,9 @@ impl Connection {
         self.broker.0.shared.with(|core| core.note_departure(self.key, client, parting, reason));
     }
 
-    /// Whether its rights, and the rules for topics, allow each of `publishes`.
-    pub fn may_publish<'a>(
-        &self,
-        publishes: impl IntoIterator<Item = &'a Publish>,
-    ) -> Vec<Result<(), Refusal>> {
-        let publishes = publishes.into_iter();
-        self.broker
-            .0
-            .shared
-            .with(|core| publishes.map(|it| core.may_publish(self.key, it)).collect())
+    /// Whether its rights, and the rules for topics, allow `publish`.
+    pub fn may_publish(&self, publish: &Publish) -> Result<(), Refusal> {
+        self.broker.0.shared.with(|core| core.may_publish(self.key, publish))
     }
 
     /// Refused unless it may publish to some topic that the MQTT `filter` matches.

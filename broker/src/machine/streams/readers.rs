@@ -4,12 +4,11 @@ use crate::keys::{ConsumerKey, Id, QueueKey};
 use crate::machine::Core;
 use crate::machine::access::Charge;
 use crate::machine::commands::Caller;
+use crate::machine::topology::check_length;
 use crate::queue::Reader;
 use crate::routing::Selector;
 use crate::store::rows::{self, ReaderName};
 use crate::{Identity, QueueName, Refusal, RefusalKind, StreamRead, StreamStart};
-
-const NAME_BYTES: usize = 255;
 
 impl Core {
     /// A reader if the queue is a stream. Without a name of its own, it goes by `default_name`.
@@ -51,10 +50,7 @@ impl Core {
     }
 
     fn reader_name(&self, caller: Caller, name: &str) -> Result<ReaderName, Refusal> {
-        if !(1..=NAME_BYTES).contains(&name.len()) {
-            let text = format!("a reader's name has 1 to {NAME_BYTES} bytes, not {}", name.len());
-            return Err(RefusalKind::PreconditionFailed.because(text));
-        }
+        check_length("a reader", name)?;
         Ok(ReaderName::Chosen { user: self.user_of(caller).into(), name: name.into() })
     }
 

@@ -156,7 +156,7 @@ impl Core {
 }
 
 /// `kind` comes with its article.
-fn check_length(kind: &str, name: &str) -> Result<(), Refusal> {
+pub(super) fn check_length(kind: &str, name: &str) -> Result<(), Refusal> {
     if !(1..=NAME_BYTES).contains(&name.len()) {
         let text = format!("{kind}'s name has 1 to {NAME_BYTES} bytes, not {}", name.len());
         return Err(RefusalKind::PreconditionFailed.because(text));

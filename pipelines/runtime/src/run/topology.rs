@@ -33,7 +33,7 @@ pub(super) fn declare(name: QueueName, is_stream: bool) -> Command {
 pub(crate) fn check_output(link: &Link, pipeline: &Pipeline) -> Result<(), Refusal> {
     let may_publish = |is_topic, key: &str| {
         let probe = publish(Message::new(&envelope(is_topic, key.as_bytes(), &[]), &[]));
-        link.connection.may_publish([&probe]).remove(0)
+        link.connection.may_publish(&probe)
     };
     match pipeline.query.sink() {
         Sink::Topic(filter) if filter.contains('+') => {
