@@ -17,5 +17,6 @@ mod store;
 
 pub use interface::*;
 pub use message::*;
+pub use routing::Filter;
 pub use service::{Broker, Connection, LocalConnection, SAMPLE_INTERVAL_MS, StartError, TokenKeys};
 pub use store::owners::name_lane_owner;

@@ -4,13 +4,15 @@
 //! cannot fail. Length and depth are bounded, so no expression can exhaust the stack.
 //!
 //! A selector is an [`Expression`]. A larger language parses its own statements, and has
-//! [`compile`] turn their expressions into [`Node`]s, with a [`Scope`] to say what names mean.
+//! [`compile`] turn their expressions into [`Node`]s, with a [`Scope`] to say what names mean
+//! and a [`Meter`] to bound their time.
 
 mod compile;
 mod error;
 mod functions;
 pub mod json;
 mod like;
+mod meter;
 mod node;
 mod scalar;
 mod syntax;
@@ -19,6 +21,7 @@ pub mod time;
 pub use compile::{Scope, arguments, compile, quoted};
 pub use error::{Mistake, ParseError};
 pub use functions::is_sampled;
+pub use meter::{Meter, Overwork};
 pub use node::Node;
 pub use scalar::Scalar;
 pub use sqlparser;
@@ -46,7 +49,7 @@ impl Expression {
 
     /// Its value, where `lookup` gives the value of each name.
     pub fn evaluate<'a>(&'a self, lookup: &dyn Fn(&str) -> Scalar<'a>) -> Scalar<'a> {
-        self.root.evaluate(&|slot| lookup(&self.names.0[slot]))
+        self.root.evaluate(&|slot| lookup(&self.names.0[slot]), &Meter::new(u64::MAX))
     }
 
     /// Whether it is true, rather than false or unknown.

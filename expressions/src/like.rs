@@ -33,6 +33,11 @@ impl Pattern {
         Ok(Self(elements.into()))
     }
 
+    /// What matching takes at worst.
+    pub fn steps(&self, text: &str) -> usize {
+        self.0.len().saturating_mul(text.len())
+    }
+
     /// Only the latest `%` is ever retried: whatever an earlier one could take, it can take too.
     pub fn matches(&self, text: &str) -> bool {
         let (mut pattern, mut text) = (self.0.iter(), text.chars());

@@ -3,6 +3,7 @@
 use crate::functions::{Function, Search};
 use crate::json::Paths;
 use crate::like::Pattern;
+use crate::meter::Meter;
 use crate::scalar::{Arithmetic, Comparison, Scalar};
 
 /// An expression whose names have been resolved to slots.
@@ -41,35 +42,49 @@ impl Node {
         if let Operation::Slot(slot) = self.0 { Some(slot) } else { None }
     }
 
-    /// Its value, where `slots` gives the value of each slot.
+    /// Its value, where `slots` gives the value of each slot. It means nothing if `meter` stops.
+    ///
+    /// Whoever makes a text counts it, `slots` included, and that pays for one pass over it.
     #[inline]
-    pub fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>) -> Scalar<'a> {
+    pub fn evaluate<'a>(
+        &'a self,
+        slots: &dyn Fn(usize) -> Scalar<'a>,
+        meter: &Meter,
+    ) -> Scalar<'a> {
         match &self.0 {
             Operation::Slot(slot) => slots(*slot),
-            operation => operation.evaluate(slots),
+            operation => operation.evaluate(slots, meter),
         }
     }
 }
 
 impl Operation {
-    fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>) -> Scalar<'a> {
-        let value = |node: &'a Node| node.evaluate(slots);
+    fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>, meter: &Meter) -> Scalar<'a> {
+        let value = |node: &'a Node| node.evaluate(slots, meter);
         let truth = |node: &'a Node| value(node).truth();
+        let equals = |subject: &Scalar<'_>, node: &'a Node| {
+            let is_allowed = meter.allows(subject.text_bytes());
+            is_allowed.then(|| Comparison::Equal.holds(subject, &value(node)))?
+        };
         let outcome = match self {
             Self::Literal(literal) => return literal.borrowed(),
             Self::Slot(slot) => return slots(*slot),
             Self::Case { subject, branches, otherwise } => {
                 let subject = subject.as_deref().map(value);
                 let taken = branches.iter().find(|[when, _]| match &subject {
-                    Some(subject) => Comparison::Equal.holds(subject, &value(when)) == Some(true),
+                    Some(subject) => equals(subject, when) == Some(true),
                     None => truth(when) == Some(true),
                 });
                 let result = taken.map(|[_, then]| then).or(otherwise.as_deref());
                 return result.map_or(Scalar::Null, value);
             }
-            Self::Call(function, arguments) => return function.call(arguments.iter().map(value)),
-            Self::Search(search, subject) => return search.apply(value(subject)),
-            Self::Within(whole, path) => return path.value_in(value(whole)),
+            Self::Call(function, arguments) => {
+                return meter.count(function.call(arguments.iter().map(value)));
+            }
+            Self::Search(search, subject) => {
+                return meter.count(search.apply(value(subject), meter));
+            }
+            Self::Within(whole, path) => return meter.count(path.value_in(value(whole))),
             Self::Calculate(arithmetic, operands) => {
                 return arithmetic.apply(&value(&operands[0]), &value(&operands[1]));
             }
@@ -87,12 +102,13 @@ impl Operation {
             }
             Self::In(subject, list) => {
                 let subject = value(subject);
-                let equals = |item| Comparison::Equal.holds(&subject, &value(item));
-                decided_by(true, list.iter().map(equals))
+                decided_by(true, list.iter().map(|item| equals(&subject, item)))
             }
             Self::Like(subject, pattern) => match value(subject) {
                 Scalar::Null => None,
-                Scalar::Text(text) => Some(pattern.matches(&text)),
+                Scalar::Text(text) => {
+                    meter.allows(pattern.steps(&text)).then(|| pattern.matches(&text))
+                }
                 _ => Some(false),
             },
         };

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::routing::{Pattern, Trie};
+use crate::routing::{Filter, Pattern, Trie};
 use crate::{Spelling, TopicRules};
 
 const PLACEHOLDERS: [&str; 2] = ["{username}", "{client_id}"];
@@ -56,9 +56,7 @@ fn filters(rules: &TopicRules) -> impl Iterator<Item = (&str, Direction, bool)> 
 pub(crate) fn check_rules(rules: &TopicRules) -> Result<(), String> {
     for (filter, ..) in filters(rules) {
         let plain = fill(filter, [Some("name"); 2]).expect("a plain name fits");
-        let is_sound = |level: &str| level == "+" || !level.contains(['+', '#']);
-        let stem = if plain == "#" { "" } else { plain.strip_suffix("/#").unwrap_or(&plain) };
-        let problem = if filter.is_empty() || !stem.split('/').all(is_sound) {
+        let problem = if filter.is_empty() || !Filter(&plain).has_sound_wildcards() {
             "is no MQTT filter: + and # each fill a level, and # only the last"
         } else if plain.contains(['{', '}']) {
             "has a placeholder other than {username} and {client_id}"

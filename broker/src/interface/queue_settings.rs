@@ -1,7 +1,5 @@
 //! A queue's optional behaviour, read from the same arguments on every protocol.
 
-use std::borrow::Cow;
-
 use minicbor::{Decode, Encode};
 
 use super::stream::{parse_age, spell_age};
@@ -48,10 +46,10 @@ pub enum Overflow {
 impl QueueSettings {
     /// Reads `x-message-ttl` and its kin, and ignores arguments that it does not know.
     pub fn from_arguments(arguments: &Table) -> Result<Self, Refusal> {
-        Self::read(
-            arguments,
-            is_stream(arguments.iter().map(|(name, value)| (&name[..], value.to_text()))),
-        )
+        let is_stream = |(name, value): &(String, Value)| {
+            name == "x-queue-type" && value.to_text().as_deref() == Some("stream")
+        };
+        Self::read(arguments, arguments.iter().any(is_stream))
     }
 
     /// Only a stream has an age, and a policy that may reach one.
@@ -67,17 +65,13 @@ impl QueueSettings {
     pub fn from_text<'a>(
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Refusal> {
-        let mut settings = Self::default();
-        let headers: Vec<_> = headers.into_iter().collect();
-        let has_age = is_stream(headers.iter().map(|&(name, text)| (name, Some(text.into()))));
-        for (name, text) in headers.into_iter().filter(|&(name, _)| has_age || name != MAX_AGE) {
-            let typed = text.parse().map(Value::Integer).or(text.parse().map(Value::Bool));
-            if !typed.is_ok_and(|value| settings.set(name, &value).is_ok()) {
-                let value = Value::from(text);
-                settings.set(name, &value).map_err(|expected| invalid(name, &value, expected))?;
-            }
-        }
-        settings.checked()
+        let typed = |(name, text): (&str, &str)| {
+            let value = text.parse().map(Value::Integer).or(text.parse().map(Value::Bool)).ok();
+            // An exchange may be named `7`.
+            let value = value.filter(|value| Self::default().set(name, value).is_ok());
+            (name.into(), value.unwrap_or_else(|| text.into()))
+        };
+        Self::from_arguments(&headers.into_iter().map(typed).collect())
     }
 
     /// The arguments that [`QueueSettings::from_arguments`] reads as these settings.
@@ -212,10 +206,6 @@ impl QueueSettings {
         .into_iter()
         .find_map(|(name, same)| (!same).then_some(name))
     }
-}
-
-fn is_stream<'a>(mut arguments: impl Iterator<Item = (&'a str, Option<Cow<'a, str>>)>) -> bool {
-    arguments.any(|(name, text)| name == "x-queue-type" && text.as_deref() == Some("stream"))
 }
 
 fn invalid(name: &str, value: &Value, expected: &str) -> Refusal {

@@ -2,13 +2,16 @@
 
 mod binding;
 mod exchange;
-mod overlap;
+mod filter;
+mod pattern;
 mod selector;
 mod subject;
 mod trie;
 
 pub(crate) use binding::{Binding, Route, Target};
 pub(crate) use exchange::Exchange;
+pub use filter::Filter;
+pub(crate) use pattern::Pattern;
 pub(crate) use selector::Selector;
 pub(crate) use subject::Subject;
-pub(crate) use trie::{Pattern, Trie};
+pub(crate) use trie::Trie;

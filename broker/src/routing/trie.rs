@@ -11,54 +11,7 @@ use hashbrown::HashTable;
 use slab::Slab;
 use smallvec::SmallVec;
 
-use crate::Spelling;
-
-/// A binding key or a filter, with its levels respelled with dots.
-pub(crate) struct Pattern {
-    text: Vec<u8>,
-    one: &'static [u8],
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Level<'a> {
-    Literal(&'a [u8]),
-    One,
-    Many,
-}
-
-/// An empty key has no level, as in RabbitMQ.
-#[inline]
-fn levels(key: &[u8]) -> impl Iterator<Item = &[u8]> {
-    key.split(|&byte| byte == b'.').skip(key.is_empty().into())
-}
-
-impl Pattern {
-    pub fn new(pattern: &str, spelling: Spelling) -> Self {
-        let mut text = Vec::with_capacity(pattern.len());
-        spelling.respell(pattern.as_bytes(), Spelling::Dots, &mut text);
-        Self { text, one: if spelling == Spelling::Dots { b"*" } else { b"+" } }
-    }
-
-    pub(super) fn levels(&self) -> impl Iterator<Item = Level<'_>> {
-        levels(&self.text).map(|level| match level {
-            b"#" => Level::Many,
-            _ if level == self.one => Level::One,
-            _ => Level::Literal(level),
-        })
-    }
-
-    /// The range of keys, in byte order, outside which it matches nothing.
-    pub fn bounds(&self) -> (Vec<u8>, Option<Vec<u8>>) {
-        let literals: Vec<&[u8]> = self
-            .levels()
-            .map_while(|level| if let Level::Literal(text) = level { Some(text) } else { None })
-            .collect();
-        let start = literals.join(&b'.');
-        let is_exact = literals.len() == self.levels().count();
-        let end = [&start[..], if is_exact { b"\0" } else { b"/" }].concat();
-        (start, (is_exact || !literals.is_empty()).then_some(end))
-    }
-}
+use super::pattern::{Level, Pattern, levels};
 
 type NodeId = u32;
 /// The root is nobody's child, so its id also stands for "no child".
@@ -287,6 +240,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::Spelling;
 
     fn naive(pattern: &[&str], key: &[&str]) -> bool {
         match (pattern.split_first(), key.split_first()) {

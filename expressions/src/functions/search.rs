@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use regex::{Captures, Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
 use sqlparser::ast::{Expr, Value};
 
 use super::{MAX_TEXT_BYTES, part_of};
-use crate::{Mistake, Scalar, json, quoted};
+use crate::{Meter, Mistake, Scalar, json, quoted};
 
 /// Bounds a pattern's memory, and the work for each byte of text.
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -18,10 +19,14 @@ const MICROSECONDS_PER_BYTE: u64 = 4;
 const MATCHES_PER_LAP: usize = 16;
 /// A thread that was kept waiting once or twice is not a slow search.
 const MIN_LAPS: u32 = 8;
+/// Each step copies the places of all groups, and this many of them double its cost.
+const GROUPS_PER_STEP: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Search {
     regex: Regex,
+    /// The most steps that one search takes for each byte.
+    width: usize,
     purpose: Purpose,
 }
 
@@ -56,11 +61,16 @@ impl Search {
             }
             _ => return Err(usage()),
         };
-        Ok(Some(Self { regex, purpose }))
+        let places = regex_syntax::parse(regex.as_str()).map_or(usize::MAX, |tree| places(&tree));
+        let width = places.saturating_mul(1 + regex.captures_len() / GROUPS_PER_STEP);
+        Ok(Some(Self { regex, width, purpose }))
     }
 
-    pub fn apply<'a>(&self, subject: Scalar<'a>) -> Scalar<'a> {
-        let Some(text) = subject.into_text() else { return Scalar::Null };
+    pub fn apply<'a>(&self, subject: Scalar<'a>, meter: &Meter) -> Scalar<'a> {
+        let may_search = |text: &str| meter.allows_search(self.width, text.len());
+        let Some(text) = subject.into_text().filter(|text| may_search(text)) else {
+            return Scalar::Null;
+        };
         let regex = &self.regex;
         let result = match &self.purpose {
             Purpose::Test => Some(Scalar::Bool(regex.is_match(&text))),
@@ -68,12 +78,16 @@ impl Search {
             Purpose::Extract { group } => {
                 part_of(text, |text| Some(regex.captures(text)?.get(*group)?.as_str()))
             }
-            Purpose::ExtractAll { group } => paced(&text, regex.captures_iter(&text), |matches| {
-                array(matches.filter_map(|groups| Some(groups.get(*group)?.as_str())))
-            }),
-            Purpose::Split => paced(&text, regex.split(&text), |parts| array(parts)),
+            Purpose::ExtractAll { group } => {
+                paced(&text, &may_search, regex.captures_iter(&text), |matches| {
+                    array(matches.filter_map(|groups| Some(groups.get(*group)?.as_str())))
+                })
+            }
+            Purpose::Split => paced(&text, &may_search, regex.split(&text), |parts| array(parts)),
             Purpose::Replace { with } => {
-                paced(&text, regex.captures_iter(&text), |matches| replace(&text, matches, with))
+                paced(&text, &may_search, regex.captures_iter(&text), |matches| {
+                    replace(&text, matches, with)
+                })
             }
         };
         result.unwrap_or(Scalar::Null)
@@ -84,6 +98,7 @@ impl Search {
 /// only the time shows it. Gives what `consume` makes of `matches`, unless they took too long.
 fn paced<T>(
     text: &str,
+    may_search: &dyn Fn(&str) -> bool,
     matches: impl Iterator<Item = T>,
     consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> Option<Scalar<'static>>,
 ) -> Option<Scalar<'static>> {
@@ -94,7 +109,7 @@ fn paced<T>(
             let now = Instant::now();
             spent += (now - lap_start.replace(now).unwrap_or(now)).min(allowed / MIN_LAPS);
         }
-        (spent <= allowed).then_some(found)
+        (spent <= allowed && may_search(text)).then_some(found)
     });
     consume(&mut in_time).filter(|_| spent <= allowed)
 }
@@ -134,6 +149,22 @@ fn regex(pattern: &Expr) -> Result<Regex, Mistake> {
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Mistake::about(pattern, format!("not a valid pattern: {cause}"))
     })
+}
+
+/// How many places in the pattern a search can be at, at once.
+fn places(pattern: &Hir) -> usize {
+    match pattern.kind() {
+        HirKind::Empty | HirKind::Class(_) | HirKind::Look(_) => 1,
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Capture(group) => places(&group.sub).saturating_add(1),
+        HirKind::Repetition(repetition) => {
+            let copies = repetition.max.unwrap_or(repetition.min).max(1);
+            places(&repetition.sub).saturating_mul(copies as usize)
+        }
+        HirKind::Concat(parts) | HirKind::Alternation(parts) => {
+            parts.iter().map(places).fold(0, usize::saturating_add)
+        }
+    }
 }
 
 /// Unless one is named, it is the first group, or the whole match if the pattern has none.

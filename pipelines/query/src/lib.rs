@@ -1,6 +1,7 @@
 //! The SQL of pipelines: a statement is parsed once, then run over messages and clock ticks.
 //!
-//! Nothing here does I/O or reads a clock. A driver repeats this:
+//! Nothing here does I/O, and a clock is read only to stop work that takes too long. A driver
+//! repeats this:
 //!
 //! 1. [`Running::push`] for each message of a batch, or [`Running::tick`] if there are none;
 //! 2. [`Running::close_windows`], with a budget;
@@ -24,4 +25,4 @@ pub use interface::{
 pub use query::Query;
 pub use run::Running;
 pub use table::Table;
-pub use troika_expressions::Scalar;
+pub use troika_expressions::{Overwork, Scalar};

@@ -7,7 +7,6 @@
 mod catalog;
 mod endpoint;
 mod error;
-mod filters;
 mod interface;
 mod link;
 mod pipelines;

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use troika_broker::{Connection, Properties};
+use troika_broker::{Connection, Filter, Properties};
 use troika_query::{Host, Message, Query, Rejection, Running, Source};
 
 use crate::run::{now_ms, retained};
-use crate::{End, Sample, Trial, filters};
+use crate::{End, Sample, Trial};
 
 /// Of rows and errors together. Past any of these, the answer says that it is cut short.
 const MAX_RESULTS: usize = 1_000;
@@ -37,7 +37,7 @@ pub(crate) fn run(
         recorder.sample = Some(index);
         match query.source() {
             _ if !recorder.has_room(0) => break,
-            Source::Topic(filter) if !filters::matches(filter, &topic) => {
+            Source::Topic(filter) if !Filter(filter).matches(&topic) => {
                 recorder.note(&format!("the topic {topic:?} does not match {filter:?}"));
                 continue;
             }

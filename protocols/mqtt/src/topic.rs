@@ -1,6 +1,6 @@
 //! Topic names and filters, and what their `$` prefixes mean.
 
-use troika_broker::{Envelope, IfUnroutable, Spelling, SubscriptionTarget};
+use troika_broker::{Envelope, Filter, IfUnroutable, Spelling, SubscriptionTarget};
 
 use crate::codec::{self, MAX_STRING_BYTES};
 use crate::fault::{Fault, Reason, Result, quoted};
@@ -135,8 +135,7 @@ pub fn parse_filter(text: &str, max_depth: usize) -> Result<SubscriptionTarget> 
     if filter.is_empty() {
         return Err(fault(Reason::ProtocolError, "is empty"));
     }
-    let mut levels = filter.rsplit('/').enumerate();
-    if levels.any(|level| has_wildcard(level.1) && !matches!(level, (_, "+") | (0, "#"))) {
+    if !Filter(filter).has_sound_wildcards() {
         return Err(fault(Reason::MalformedPacket, "has a misplaced wildcard"));
     }
     let stream = split_stream(filter).map(|(name, _)| (STREAM_PREFIX, name));

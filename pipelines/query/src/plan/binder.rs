@@ -3,7 +3,7 @@
 use troika_expressions::json::{Paths, Step};
 use troika_expressions::sqlparser::ast::{AccessExpr, Expr, Function, Ident, Subscript};
 use troika_expressions::sqlparser::tokenizer::{Location, Span};
-use troika_expressions::{Mistake, Scope, arguments, compile};
+use troika_expressions::{Mistake, Scope, arguments, compile, quoted};
 
 use super::aggregates::{self, Over};
 use super::literals::{number, text};
@@ -12,6 +12,8 @@ use crate::syntax::{Item, Statement};
 
 /// Bounds the work for each row. An alias counts in full wherever it is used.
 const MAX_PARTS: usize = 20_000;
+/// An operation takes about as long as a pass over this many bytes.
+const STEPS_PER_PART: usize = 16;
 /// Each can take megabytes.
 const MAX_PATTERNS: usize = 64;
 /// An alias can lead to another through the topic of `retained`.
@@ -39,6 +41,7 @@ pub(super) struct Binder<'s> {
     pub over: Option<Over>,
     /// The items of the select list that are being bound, innermost last.
     expanding: Vec<usize>,
+    pub steps: usize,
     parts: usize,
     patterns: usize,
 }
@@ -46,6 +49,7 @@ pub(super) struct Binder<'s> {
 impl Scope for Binder<'_> {
     fn resolve(&mut self, tree: &Expr, depth: usize) -> Result<Option<Slot>, Mistake> {
         self.parts += 1;
+        self.steps += STEPS_PER_PART + quoted(tree).map_or(0, str::len);
         if self.parts > MAX_PARTS {
             return Err(Mistake::about(
                 tree,
@@ -110,6 +114,7 @@ impl<'s> Binder<'s> {
             aggregates: Vec::new(),
             over: None,
             expanding: Vec::new(),
+            steps: 0,
             parts: 0,
             patterns: 0,
         }

@@ -57,7 +57,9 @@ fn plan(statement: &Statement, over: Option<&Over>) -> Result<(Plan, Option<Over
         })
     })?;
 
-    let Binder { columns, fields, lookups, aggregates, window, over, keys: key_trees, .. } = binder;
+    let Binder {
+        columns, fields, lookups, aggregates, window, over, keys: key_trees, steps, ..
+    } = binder;
     let timing = match (event_time, statement.options.first()) {
         (Some(_), _) => Timing::parse(&statement.options, window, ranking.is_some())?,
         (None, None) => Timing::default(),
@@ -97,6 +99,7 @@ fn plan(statement: &Statement, over: Option<&Over>) -> Result<(Plan, Option<Over
         outputs,
         topic,
         fingerprint,
+        steps,
     };
     Ok((plan, over))
 }

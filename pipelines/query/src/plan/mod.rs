@@ -38,6 +38,8 @@ pub(crate) struct Plan {
     pub outputs: Vec<Output>,
     pub topic: Option<Template>,
     pub fingerprint: u64,
+    /// What one row takes at most, apart from the text that it reads and makes.
+    pub steps: usize,
 }
 
 #[derive(Debug)]

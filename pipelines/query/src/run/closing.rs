@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use troika_expressions::Scalar;
 
-use super::Program;
 use super::output::Rendered;
 use super::row::{Row, Summary};
-use crate::Host;
+use super::{BASE_TIME_MS, Program};
 use crate::codec::Reader;
 use crate::plan::{Grouping, Hop, Ranking, Window};
 use crate::state::{Id, State, Turn};
+use crate::{Fault, Host, Rejection};
 
 /// Merging this many panes counts as much against a budget as one window does.
 const PANES_PER_WINDOW: usize = 8;
@@ -56,12 +56,13 @@ impl Windows<'_> {
         rendered: &mut Rendered,
         host: &mut dyn Host,
     ) -> bool {
-        let mut turns = 0;
+        let (meter, mut turns) = (&self.program.meter, 0);
         while let Some((turn, id)) = self.state.due_turn(None) {
-            if turns + self.cost.in_windows() >= budget.max(1) {
+            if turns + self.cost.in_windows() >= budget.max(1) || turns > 0 && meter.is_notable() {
                 return true;
             }
             turns += 1;
+            meter.restart(BASE_TIME_MS);
             if let Some(ranking) = &self.grouping.ranking {
                 if !self.state.has_begun(turn.0) {
                     let next =
@@ -69,12 +70,14 @@ impl Windows<'_> {
                     if let Some(((end, serial), id)) = next {
                         leaders.next = Some((end, serial + 1));
                         self.visit(id, end, host, |row| leaders.consider(ranking, row));
+                        self.report_overwork(host);
                         continue;
                     }
                     std::mem::take(leaders).rows.iter().for_each(|(_, row)| row.send(host));
                 }
             } else {
                 self.emit(id, turn.0, rendered, host);
+                self.report_overwork(host);
             }
             self.state.end_turn(self.grouping, turn, id);
         }
@@ -102,15 +105,25 @@ impl Windows<'_> {
             rendered.render(row);
             has_row = true;
         });
-        if has_row {
+        if has_row && self.program.meter.check().is_ok() {
             self.cost.row_bytes += rendered.json.len();
             rendered.send(host);
         }
     }
 
+    fn report_overwork(&self, host: &mut dyn Host) {
+        if let Err(overwork) = self.program.meter.check() {
+            let reason = &format!("a window has no row: {overwork}");
+            host.reject(Rejection { fault: Fault::Destination, reason, row: Some(b"{}") });
+        }
+    }
+
     /// Shows the row of a key's window that ends at `end`, if there is one that `HAVING` lets by.
     fn visit(&mut self, id: Id, end: i64, host: &dyn Host, show: impl FnOnce(&Row<'_, '_>)) {
-        let Some(span) = self.span(id, end) else { return };
+        let Program { meter, query, .. } = self.program;
+        let Some(span) = self.span(id, end).filter(|_| meter.allows(query.plan.steps)) else {
+            return;
+        };
         let groups = &mut self.state.groups;
         let (totals, merges) = groups.totals(&self.grouping.aggregates, id, &span);
         self.cost.merged_panes += merges.saturating_sub(1);
@@ -141,6 +154,9 @@ impl Leaders {
         if at < ranking.limit {
             let mut rendered = Rendered::default();
             rendered.render(row);
+            if row.program.meter.check().is_err() {
+                return;
+            }
             self.rows.truncate(ranking.limit - 1);
             self.rows.insert(at, (values.into_iter().map(Scalar::into_owned).collect(), rendered));
         }

@@ -38,7 +38,7 @@ impl Intake<'_> {
         if plan.sample.is_some_and(|share| !is_sampled(&message.position.to_le_bytes(), share)) {
             return;
         }
-        let input = Input::new(message);
+        let input = Input::new(message, &self.program.meter);
         let outcome = match plan.unnest {
             Some(array) => self.take_elements(&input, array),
             None => self.take_row(&input, ""),
@@ -88,7 +88,7 @@ impl Intake<'_> {
     fn take_row(&mut self, input: &Input<'_, '_>, element: &str) -> Result<(), Failure> {
         let (program, plan) = (self.program, &self.program.query.plan);
         let row = Row { program, host: &*self.host, input: Some(input), element, summary: None };
-        if !row.passes(plan.filter) {
+        if !input.meter.allows(plan.steps) || !row.passes(plan.filter) {
             return check(input);
         }
         if let (Some(grouping), Some(state)) = (&plan.grouping, self.state.as_deref_mut()) {
@@ -99,7 +99,7 @@ impl Intake<'_> {
                 Window::Hop(hop) => {
                     let mut windows = Windows { program, grouping, state, cost: &mut self.cost };
                     windows.update(hop, id, time, self.rendered, self.host);
-                    return Ok(());
+                    return check(input);
                 }
                 Window::Unbounded => None,
                 Window::LastRows(_) => state.groups.all[id].span(),
@@ -179,6 +179,7 @@ fn explain(refusal: Refusal, time: i64) -> Failure {
 
 #[inline]
 fn check(input: &Input<'_, '_>) -> Result<(), Failure> {
+    input.meter.check().map_err(|overwork| malformed(overwork.to_string()))?;
     input.flaw().map_or(Ok(()), |flaw| Err(malformed(flaw.into())))
 }
 

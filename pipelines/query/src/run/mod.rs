@@ -11,11 +11,15 @@ use std::sync::Arc;
 use closing::{Cost, Leaders, Windows};
 use intake::Intake;
 use output::Rendered;
-use troika_expressions::Mistake;
+use troika_expressions::{Meter, Mistake};
 
 use crate::plan::Lookup;
 use crate::state::State;
 use crate::{Host, Message, OnChange, Query, SqlError, StateError, Table};
+
+/// The processor time that one message or one window may take, and what a message's size adds.
+const BASE_TIME_MS: u64 = 1_000;
+const BYTES_PER_MS: u64 = 4 << 10;
 
 /// A query with its state. `Send`.
 pub struct Running {
@@ -33,6 +37,8 @@ struct Program {
     query: Query,
     /// For each lookup of the plan, its table and the column's index.
     tables: Vec<(Arc<Table>, usize)>,
+    /// It starts again for each message, window and question.
+    meter: Meter,
 }
 
 impl Running {
@@ -43,7 +49,7 @@ impl Running {
         tables: &dyn Fn(&str) -> Option<Arc<Table>>,
     ) -> Result<Self, SqlError> {
         let mut running = Self {
-            program: Program { query: query.clone(), tables: Vec::new() },
+            program: Program { query: query.clone(), tables: Vec::new(), meter: Meter::new(0) },
             state: query
                 .plan
                 .grouping
@@ -89,6 +95,7 @@ impl Running {
     /// Takes one message. A window's first row comes from [`Self::close_windows`].
     pub fn push(&mut self, message: &Message<'_>, host: &mut dyn Host) {
         let Self { program, state, key, rendered, .. } = self;
+        program.meter.restart(BASE_TIME_MS + message.payload.len() as u64 / BYTES_PER_MS);
         Intake { program, state: state.as_mut(), host, key, rendered, cost: Cost::default() }
             .take(message);
         if let (Some(grouping), Some(state)) = (&program.query.plan.grouping, state)
@@ -96,6 +103,12 @@ impl Running {
         {
             state.note_arrival(message.arrival_ms);
         }
+    }
+
+    /// Whether the last message may have taken long, so that a driver should look at its clock.
+    #[inline]
+    pub fn has_toiled(&self) -> bool {
+        self.program.meter.is_notable()
     }
 
     /// Lets time pass. Call it only when the source has nothing left that arrived before `now_ms`.

@@ -5,8 +5,8 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use troika_expressions::Scalar;
 use troika_expressions::json::{self, Paths};
+use troika_expressions::{Meter, Scalar};
 
 use super::Program;
 use crate::aggregate::Accumulator;
@@ -17,6 +17,7 @@ use crate::{Host, Message};
 /// A message, with what has been learnt about its payload.
 pub(super) struct Input<'i, 'm> {
     pub message: &'i Message<'m>,
+    pub meter: &'i Meter,
     text: OnceCell<Option<&'m str>>,
     fields: OnceCell<Result<SmallVec<[&'m str; 6]>, json::Invalid>>,
     /// Why a value that was asked for could not be read.
@@ -26,9 +27,10 @@ pub(super) struct Input<'i, 'm> {
 }
 
 impl<'i, 'm> Input<'i, 'm> {
-    pub fn new(message: &'i Message<'m>) -> Self {
+    pub fn new(message: &'i Message<'m>, meter: &'i Meter) -> Self {
         Self {
             message,
+            meter,
             text: OnceCell::new(),
             fields: OnceCell::new(),
             flaw: OnceCell::new(),
@@ -94,12 +96,13 @@ impl<'i, 'm> Input<'i, 'm> {
             && !places[place].is_empty()
         {
             self.count_read(places[place].len());
-            return json::decode(places[place]);
+            let is_allowed = self.meter.allows(places[place].len());
+            return if is_allowed { json::decode(places[place]) } else { Scalar::Null };
         }
         match (header.map_or(Scalar::Null, |name| self.header(name)), found) {
             (Scalar::Null, None) => self.blame(None),
             (Scalar::Null, Some(Err(invalid))) => self.blame(Some(*invalid)),
-            (value, _) => value,
+            (value, _) => self.meter.count(value),
         }
     }
 }
@@ -138,13 +141,14 @@ impl<'r, 'm> Row<'r, 'm> {
     }
 
     pub fn get(&self, slot: Slot) -> Scalar<'r> {
-        let plan = &*self.program.query.plan;
+        let (plan, meter) = (&*self.program.query.plan, &self.program.meter);
         match (&plan.columns[slot], self.input) {
             (Column::Field { place, header }, Some(input)) => {
                 input.field(&plan.fields, *place, header.as_deref())
             }
-            (Column::Computed(node), _) => node.evaluate(&|slot| self.get(slot)),
-            (column, _) => self.other(column).unwrap_or(Scalar::Null),
+            (Column::Computed(node), _) => node.evaluate(&|slot| self.get(slot), meter),
+            _ if meter.check().is_err() => Scalar::Null,
+            (column, _) => meter.count(self.other(column).unwrap_or(Scalar::Null)),
         }
     }
 
@@ -159,7 +163,7 @@ impl<'r, 'm> Row<'r, 'm> {
             Column::Payload => self.input?.payload(),
             Column::ArrivalTime => Scalar::Integer(message?.arrival_ms),
             Column::Header(name) => self.input?.header(name),
-            Column::Element => json::decode(self.element),
+            Column::Element => self.afford(self.element).map(json::decode)?,
             Column::Within(whole, path) => path.value_in(self.get(*whole)),
             Column::Lookup { lookup, key } => {
                 let (table, column) = &self.program.tables[*lookup];
@@ -185,12 +189,18 @@ impl<'r, 'm> Row<'r, 'm> {
         })
     }
 
+    /// For text that is read whole, however short the value in it.
+    #[inline]
+    fn afford<'t>(&self, text: &'t str) -> Option<&'t str> {
+        self.program.meter.allows(text.len()).then_some(text)
+    }
+
     fn retained(&self, template: &Template, path: Option<&Paths>) -> Option<Scalar<'static>> {
         let mut topic = String::new();
         template.render(|slot| self.get(slot), &mut topic).ok()?;
         let payload = self.host.retained(&topic)?;
         self.input.inspect(|input| input.count_read(payload.len()));
-        let text = text_of(&payload)?;
+        let text = self.afford(text_of(&payload)?)?;
         let whole = Scalar::Text(Cow::Borrowed(text));
         let value = match path {
             Some(path) => path.value_in(whole),

@@ -148,7 +148,7 @@ impl Pipeline {
     }
 
     pub fn current(&self, key: &[&str]) -> Value {
-        self.running.current(key, &self.out).iter().map(|row| object(row)).collect()
+        self.running.current(key, &self.out).unwrap().rows.iter().map(|row| object(row)).collect()
     }
 }
 

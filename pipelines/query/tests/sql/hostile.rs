@@ -239,6 +239,43 @@ fn a_search_that_reads_the_rest_for_each_match_is_given_up() {
     assert_eq!(pipeline.send("<".repeat(60_000)), json!([{"n": null}]));
 }
 
+/// A condition that is true, and takes many minutes to find so if `text` has 1,000 `x`.
+fn toil(text: &str) -> String {
+    let like = format!("replace({text}, 'x', {text}) LIKE '%{}y'", "x".repeat(16));
+    format!("TRUE NOT IN ({})", vec![like; 200].join(", "))
+}
+
+#[test]
+fn a_message_that_takes_too_long_is_refused_and_changes_nothing() {
+    let sql = format!("SELECT count(*) AS n FROM \"t\", UNNEST(a) AS e WHERE {}", toil("k"));
+    let mut pipeline = Pipeline::new(&sql);
+    assert_eq!(pipeline.send(json!({"k": "x".repeat(1000), "a": vec![0; 1000]})), json!([]));
+    pipeline.assert_rejected(Fault::Malformed, "1000 ms of processor time");
+    assert!(pipeline.running.has_toiled());
+    assert_eq!(pipeline.send(json!({"k": "x", "a": [0]})), json!([{"n": 1}]));
+}
+
+#[test]
+fn a_window_that_takes_too_long_is_reported_and_the_others_close() {
+    let mut pipeline = Pipeline::new(&format!(
+        "SELECT length(k) AS n FROM \"t\" GROUP BY k, TUMBLE(arrival_time, INTERVAL '1' SECOND) \
+         HAVING {}",
+        toil("k")
+    ));
+    pipeline.send_all([1000, 2].map(|length| json!({"k": "x".repeat(length)})));
+    assert_eq!(pipeline.finish(), json!([{"n": 2}]));
+    pipeline.assert_rejected(Fault::Destination, "processor time");
+}
+
+#[test]
+fn a_search_that_could_take_minutes_is_not_begun() {
+    let sql = "SELECT regexp_like(payload, '[ab]*a[ab]{5000}c') AS found FROM \"t\"";
+    let mut pipeline = Pipeline::new(sql);
+    assert_eq!(pipeline.send("ab"), json!([{"found": false}]));
+    assert_eq!(pipeline.send("ab".repeat(100_000)), json!([]));
+    pipeline.assert_rejected(Fault::Malformed, "too large to search a text of 200000 bytes");
+}
+
 #[test]
 fn large_integers_and_floats_have_one_order() {
     let mut pipeline = Pipeline::new("SELECT a > b AS above, b = a - 1 AS same FROM \"t\"");

@@ -61,8 +61,8 @@ fn keys_are_found_by_their_text_and_listed_in_pages() {
     assert_eq!(pipeline.current(&["7", "true"]), json!([{"a": 7, "n": 2}, {"a": "7", "n": 1}]));
     assert_eq!(pipeline.current(&["null", "true"]), json!([{"a": null, "n": 1}]));
     assert_eq!(pipeline.current(&["7"]), json!([]));
-    let first = pipeline.running.list(0, 3, &pipeline.out);
-    let second = pipeline.running.list(first.next.unwrap(), 3, &pipeline.out);
+    let first = pipeline.running.list(0, 3, &pipeline.out).unwrap();
+    let second = pipeline.running.list(first.next.unwrap(), 3, &pipeline.out).unwrap();
     assert_eq!((first.rows.len(), second.rows.len(), second.next), (3, 1, None));
 }
 

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use troika_broker::Filter;
 use troika_query::{Query, Sink, Source};
-
-use crate::filters::overlap;
 
 pub(super) fn feeds(from: &Query, to: &Query) -> bool {
     match (from.sink(), to.source()) {
-        (Sink::Topic(written), Source::Topic(read)) => overlap(written, read),
+        (Sink::Topic(written), Source::Topic(read)) => Filter(written).overlaps(Filter(read)),
         // Queues and streams share their names.
         (
             Sink::Queue(written) | Sink::Stream(written),

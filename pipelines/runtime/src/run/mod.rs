@@ -88,11 +88,10 @@ impl Pipeline {
         let (Some(running), Some(connection)) = (&*engine, &connection) else {
             return Err(Error::Unavailable(format!("pipeline '{}' is not running", self.name)));
         };
-        if key.is_empty() {
-            return Ok(running.list(0, limit, &Reader(connection)));
-        }
-        let key: Vec<_> = key.iter().map(String::as_str).collect();
-        Ok(Page { rows: running.current(&key, &Reader(connection)), next: None })
+        let (key, host) = (Vec::from_iter(key.iter().map(String::as_str)), &Reader(connection));
+        let page =
+            if key.is_empty() { running.list(0, limit, host) } else { running.current(&key, host) };
+        page.map_err(|overwork| Error::Invalid(overwork.to_string()))
     }
 
     pub fn set_status(&self, vhost: &str, status: Status) {

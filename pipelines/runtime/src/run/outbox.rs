@@ -8,14 +8,14 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use minicbor::{Decode, Encode};
-use troika_broker::{Command, Message, Refusal, RefusalKind, TransactionStep};
+use troika_broker::{Command, Filter, Message, Refusal, RefusalKind, TransactionStep};
 use troika_query::Sink;
 
 use super::output::{envelope, publish, row_message};
 use super::worker::Worker;
 use super::{Backoff, store};
 use crate::endpoint::{Endpoint, Failure};
-use crate::{Error, Status, filters};
+use crate::{Error, Status};
 
 /// Bounds the time for which a commit holds the core's lock.
 pub(super) const MAX_PUBLISHES: usize = 4_096;
@@ -139,7 +139,7 @@ impl Worker {
     fn fits_sink(&self, Parcel { is_report, message, .. }: &Parcel) -> bool {
         let Sink::Topic(filter) = self.pipeline.query.sink() else { return true };
         let topic = String::from_utf8_lossy(message.envelope().key);
-        *is_report || !topic.is_empty() && filters::matches(filter, &topic)
+        *is_report || !topic.is_empty() && Filter(filter).matches(&topic)
     }
 
     /// A row is at fault only if its data chose a topic that is closed while others are open.

@@ -14,8 +14,8 @@ use std::time::Duration;
 use tokio::task::{block_in_place, yield_now};
 use tokio::time::{Instant, timeout, timeout_at};
 use troika_broker::{
-    Broker, Command, Consume, Delivery, Outcome, QueueName, Refusal, Settle, Spelling, StreamRead,
-    StreamStart, TransactionStep,
+    Broker, Command, Consume, Delivery, Filter, Outcome, QueueName, Refusal, Settle, Spelling,
+    StreamRead, StreamStart, TransactionStep,
 };
 use troika_query::{Running, Sink, Source};
 
@@ -26,7 +26,7 @@ use super::trail::Passage;
 use super::{Pipeline, Spaces, input_queue, now_ms, provision, store, topology};
 use crate::catalog::Site;
 use crate::link::{CHANNEL, Link};
-use crate::{Error, Status, filters};
+use crate::{Error, Status};
 
 /// After this long at work, other tasks get the thread. It is enough for what one read of a socket
 /// brings: with less, a fast publisher would push the input through the disk for no gain.
@@ -36,6 +36,8 @@ const STRIDE_MESSAGES: usize = 16;
 const STRIDE_BYTES: usize = 16 << 10;
 /// One message as large as this can outlast a slice, so other tasks move to another thread.
 const LARGE_BYTES: usize = 256 << 10;
+/// Once a slice has taken this long, other tasks move to another thread for every later one.
+const OVERRUN: Duration = Duration::from_millis(500);
 const WINDOWS_PER_STRIDE: usize = 256;
 /// A batch with no output keeps nobody waiting, and each key that it changes is written once
 /// however long it grows. So it stays open for a while, within a size.
@@ -138,8 +140,14 @@ impl Worker {
     }
 
     async fn run(&mut self) -> Result<Infallible, Error> {
+        let mut is_costly = false;
         loop {
-            let (has_more, tick_at) = self.work_for_a_slice();
+            let started = Instant::now();
+            let (has_more, tick_at) = match is_costly {
+                true => block_in_place(|| self.work_for_a_slice(started)),
+                false => self.work_for_a_slice(started),
+            };
+            is_costly |= started.elapsed() > OVERRUN;
             let is_full =
                 self.batch.messages >= MAX_BATCH_MESSAGES || self.batch.bytes >= MAX_BATCH_BYTES;
             let is_due = self.batch.deadline.is_some_and(|deadline| deadline <= Instant::now());
@@ -175,8 +183,8 @@ impl Worker {
     }
 
     /// Says whether there is more to do at once, and if not, when time alone will bring some.
-    fn work_for_a_slice(&mut self) -> (bool, Option<Instant>) {
-        let (pipeline, started) = (self.pipeline.clone(), Instant::now());
+    fn work_for_a_slice(&mut self, started: Instant) -> (bool, Option<Instant>) {
+        let pipeline = self.pipeline.clone();
         let mut engine = pipeline.engine.lock();
         let running = engine.as_mut().expect("a worker has started its engine");
         let mut has_ticked = false;
@@ -220,7 +228,7 @@ impl Worker {
             } else {
                 block_in_place(|| self.take(running, &delivery));
             }
-            if self.batch.bytes >= end_bytes {
+            if self.batch.bytes >= end_bytes || running.has_toiled() {
                 return;
             }
         }
@@ -248,7 +256,7 @@ impl Worker {
         spelling.respell(envelope.key, Spelling::Slashes, &mut self.topic);
         let topic = str::from_utf8(&self.topic).unwrap_or_default();
         if let Source::Topic(filter) = self.pipeline.query.source()
-            && !filters::matches(filter, topic)
+            && !Filter(filter).matches(topic)
         {
             return;
         }
