@@ -2,9 +2,6 @@
 //!
 //! Never write one anew. A new kind of record gets a directory, and a module, of its own.
 
-#[expect(dead_code, reason = "it is the HTTP tests' client")]
-#[path = "../http/client.rs"]
-mod client;
 mod pipelines;
 mod queues;
 

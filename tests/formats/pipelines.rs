@@ -1,10 +1,9 @@
 //! Format 1: streams, their kept offsets, tables, and pipelines with every kind of state.
 
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, column};
 use troika_test_support::mqtt5::{self, QoS};
 use troika_test_support::{Broker, stomp};
-
-use crate::client::{Api, column};
 
 const NAME: &str = "1-pipelines";
 const AGGREGATES: &str = "count(*) AS n, sum(x) AS sum, min(x) AS min, max(x) AS max, \

@@ -4,11 +4,10 @@ use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
 use rumqttc::v5::mqttbytes::v5::{LastWill, PublishProperties};
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::mqtt_wire::{self, Wire};
 use troika_test_support::mqtt5::{self, QoS};
 use troika_test_support::{Broker, amqp, stomp};
-
-use crate::client::Api;
 
 const NAME: &str = "1-queues";
 const CENTURY_MS: u64 = 100 * 365 * 86_400_000;

@@ -3,9 +3,8 @@
 use lapin::options::{BasicConsumeOptions, BasicQosOptions};
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, column, fill};
 use troika_test_support::{Broker, Raw, amqp, mqtt, stomp};
-
-use crate::client::{Api, assert_has, column, fill};
 
 async fn path_of(api: &Api, filter: &str) -> String {
     let found = api.get(&format!("connections?name={filter}")).await;

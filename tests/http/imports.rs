@@ -4,9 +4,8 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::{Broker, seeded_rng};
-
-use crate::client::Api;
 
 const COUNT: usize = 300;
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use troika_test_support::Broker;
-
-use crate::client::Api;
+use troika_test_support::http::Api;
 
 #[tokio::test]
 async fn a_large_list_or_object_in_a_body_is_refused() {

@@ -1,9 +1,10 @@
 //! Who gets in, and what each of them may see and do.
 
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, column};
 use troika_test_support::{Broker, amqp, jwt};
 
-use crate::client::{Api, assert_has, column, fill_path, operations};
+use crate::routes::{fill_path, operations};
 
 #[tokio::test]
 async fn only_the_probes_answer_without_a_login() {

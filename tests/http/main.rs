@@ -1,6 +1,5 @@
 //! The HTTP API, the metrics and the probes of the real binary.
 
-mod client;
 mod clients;
 mod imports;
 mod limits;
@@ -12,6 +11,7 @@ mod mutations;
 mod openapi;
 mod policies;
 mod revoking;
+mod routes;
 #[path = "../system/sync_gate.rs"]
 #[allow(dead_code, reason = "the tests of the whole system use the rest")]
 mod sync_gate;

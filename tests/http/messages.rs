@@ -2,9 +2,8 @@
 
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, column, fill};
 use troika_test_support::{Broker, amqp, mqtt};
-
-use crate::client::{Api, assert_has, column, fill};
 
 #[tokio::test]
 async fn a_publish_reaches_every_protocol_with_its_properties() {

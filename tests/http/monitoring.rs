@@ -2,9 +2,8 @@
 
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, fill};
 use troika_test_support::{Broker, mqtt};
-
-use crate::client::{Api, assert_has, fill};
 
 fn metric(page: &str, series: &str) -> f64 {
     let value = page.lines().find_map(|line| line.strip_prefix(&format!("troika_{series} ")));

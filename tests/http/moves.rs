@@ -3,9 +3,8 @@
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, column, fill};
 use troika_test_support::{Broker, amqp, stomp};
-
-use crate::client::{Api, column, fill};
 
 #[tokio::test]
 async fn a_move_keeps_order_and_a_full_destination_loses_nothing() {

@@ -2,9 +2,10 @@
 
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, fill};
 use troika_test_support::{Broker, mqtt, seeded_rng};
 
-use crate::client::{Api, fill, fill_path, operations};
+use crate::routes::{fill_path, operations};
 
 const QUERIES: [&str; 12] = [
     "",

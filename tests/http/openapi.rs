@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::{Broker, amqp, mqtt};
 
-use crate::client::{Api, fill_path, operations};
+use crate::routes::{fill_path, operations};
 
 const SQL: &str = r#"INSERT INTO "out" SELECT topic, count(*) AS n FROM "jobs" GROUP BY topic"#;
 

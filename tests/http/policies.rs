@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use troika_test_support::Broker;
-
-use crate::client::{Api, assert_has, column, fill};
+use troika_test_support::http::{Api, assert_has, column, fill};
 
 fn policy(priority: i32, definition: Value) -> Value {
     json!({ "pattern": "^jobs$", "apply-to": "queues", "priority": priority, "definition": definition })

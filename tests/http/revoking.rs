@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use troika_test_support::Broker;
-
-use crate::client::Api;
+use troika_test_support::http::Api;
 
 const OWN: &str = "permissions/%2F/ada";
 

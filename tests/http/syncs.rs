@@ -1,8 +1,8 @@
 //! No answer about durable state leaves before its sync.
 
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 
-use crate::client::Api;
 use crate::sync_gate::Gate;
 
 #[tokio::test]

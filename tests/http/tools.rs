@@ -2,9 +2,8 @@
 
 use lapin::BasicProperties;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, column};
 use troika_test_support::{Broker, amqp};
-
-use crate::client::{Api, assert_has, column};
 
 #[tokio::test]
 async fn queues_and_totals_are_as_rabbitmq_gives_them() {

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use rumqttc::QoS;
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, assert_has, column};
 use troika_test_support::{Broker, mqtt, seeded_rng};
-
-use crate::client::{Api, assert_has, column};
 
 async fn publish(api: &Api, topic: &str, retain: bool) -> Value {
     let message = json!({ "topic": topic, "payload": topic, "retain": retain });

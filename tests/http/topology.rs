@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use troika_test_support::Broker;
-
-use crate::client::{Api, assert_has, column};
+use troika_test_support::http::{Api, assert_has, column};
 
 #[tokio::test]
 async fn what_is_declared_is_listed_and_outlives_a_crash() {

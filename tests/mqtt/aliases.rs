@@ -1,8 +1,7 @@
 //! Topic aliases, in both directions.
 
 use troika_test_support::Broker;
-
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
 
 /// MQTT-3.3.2-7, MQTT-3.3.2-12, MQTT-3.1.2-27.
 #[test]

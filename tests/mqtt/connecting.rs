@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{broker_with, each_version, let_pass};
 
 #[test]

@@ -2,9 +2,8 @@
 
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
+use troika_test_support::mqtt_raw::*;
 use troika_test_support::{Broker, amqp, stomp};
-
-use crate::client::*;
 
 #[tokio::test]
 async fn separators_units_and_types_are_converted_from_amqp() {

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
+
 use crate::each_version;
 
 #[test]

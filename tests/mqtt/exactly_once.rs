@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use troika_test_support::mqtt_raw::*;
 use troika_test_support::{Broker, DEADLINE, seeded_rng};
 
-use crate::client::*;
 use crate::each_version_with;
 
 const MESSAGES: u8 = 150;

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::let_pass;
 
 /// MQTT-3.3.2-5, MQTT-3.3.2-6.

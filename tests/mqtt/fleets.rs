@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{each_version, each_version_with, let_pass};
 
 const STATE: &str = "spBv1.0/STATE/host";

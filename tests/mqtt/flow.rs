@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
+
 use crate::{broker_with, each_version_with};
 
 fn numbers(count: u8) -> impl Iterator<Item = Message> {

@@ -1,8 +1,8 @@
 //! Packets that are split, joined, empty, large or too large.
 
+use troika_test_support::mqtt_raw::*;
 use troika_test_support::seeded_rng;
 
-use crate::client::*;
 use crate::{broker_with, each_version, each_version_with};
 
 #[test]

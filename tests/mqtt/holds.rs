@@ -1,8 +1,8 @@
 //! Clients that the broker holds back, or that ask for the same thing again and again.
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{broker_with, let_pass};
 
 const NO_DISK: &str = "limits.free_disk_bytes = 900000000000000";

@@ -3,7 +3,6 @@
 //! A test cites the clauses that it checks, numbered as in 5.0 unless it says otherwise.
 
 mod aliases;
-mod client;
 mod connecting;
 mod crossings;
 mod delays;
@@ -26,8 +25,8 @@ mod wills;
 use std::thread;
 use std::time::Duration;
 
-use client::Version;
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::Version;
 
 /// Runs `test` once for each version, side by side, each with a broker of its own.
 fn each_version(test: impl Fn(Version, &mut Broker) + Sync) {

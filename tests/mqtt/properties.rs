@@ -1,8 +1,7 @@
 //! What 5.0 carries beside a payload.
 
 use troika_test_support::Broker;
-
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
 
 /// MQTT-3.3.2-4, MQTT-3.3.2-15 to MQTT-3.3.2-18, MQTT-3.3.2-20.
 #[test]

@@ -1,6 +1,7 @@
 //! The acknowledgements of QoS 1 and 2, in both directions.
 
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
+
 use crate::{broker_with, each_version};
 
 /// MQTT-3.8.4-7, MQTT-3.8.4-8, MQTT-3.2.2-10, MQTT-4.3.1-1.

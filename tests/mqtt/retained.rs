@@ -1,8 +1,8 @@
 //! Retained messages.
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::each_version;
 
 /// What a new subscriber gets, as topic, payload and QoS.

@@ -1,8 +1,8 @@
 //! What a session keeps, for how long, and who holds it.
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{broker_with, each_version, let_pass};
 
 /// MQTT-3.1.2-5, MQTT-3.1.2-6, MQTT-3.1.2-23, MQTT-3.1.3-2, MQTT-3.2.2-3, MQTT-4.5.0-1.

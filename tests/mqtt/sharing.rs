@@ -1,8 +1,8 @@
 //! `$share/GROUP/FILTER` and `$queue/NAME`.
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{broker_with, each_version, each_version_with};
 
 const GROUP: &str = "$share/g/jobs/+";

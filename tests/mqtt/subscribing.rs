@@ -1,8 +1,8 @@
 //! Filters, subscription options and identifiers, and unsubscribing.
 
+use troika_test_support::mqtt_raw::*;
 use troika_test_support::{Broker, seeded_rng};
 
-use crate::client::*;
 use crate::{each_version, each_version_with};
 
 /// Section 4.7, by the letter.

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::client::*;
+use troika_test_support::mqtt_raw::*;
+
 use crate::{broker_with, each_version};
 
 #[test]

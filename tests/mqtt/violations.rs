@@ -1,8 +1,8 @@
 //! A connected client that breaks the protocol loses its connection, and harms no other.
 
+use troika_test_support::mqtt_raw::*;
 use troika_test_support::{Broker, seeded_rng};
 
-use crate::client::*;
 use crate::each_version;
 
 const MALFORMED: u8 = 0x81;

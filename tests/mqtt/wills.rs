@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use troika_test_support::Broker;
+use troika_test_support::mqtt_raw::*;
 
-use crate::client::*;
 use crate::{broker_with, each_version, each_version_with, let_pass};
 
 fn mortal(version: Version, client_id: &str) -> Connect {

@@ -1,8 +1,8 @@
 //! Messages that cannot be used, and sinks that cannot take more.
 
 use serde_json::json;
+use troika_test_support::http::{assert_has, column};
 
-use crate::client::{assert_has, column};
 use crate::{COPY, Site, TOTALS, assert_contains, numbered, path};
 
 #[tokio::test]

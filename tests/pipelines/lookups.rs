@@ -1,9 +1,9 @@
 //! Tables.
 
 use serde_json::{Value, json};
+use troika_test_support::http::assert_has;
 
 use crate::Site;
-use crate::client::assert_has;
 
 const ENRICH: &str = r#"INSERT INTO queue."out" SELECT lookup('t', k, 'v') AS v FROM "in""#;
 

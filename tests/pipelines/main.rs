@@ -1,9 +1,7 @@
 //! Pipelines in the real binary, through its API and its protocols.
 
-#[expect(dead_code, reason = "it is the client of the API's own tests too")]
-#[path = "../http/client.rs"]
-mod client;
 mod commands;
+mod definitions;
 mod endpoints;
 mod faults;
 mod lookups;
@@ -14,9 +12,8 @@ mod rights;
 mod rows;
 
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::{Broker, stomp};
-
-use client::Api;
 
 /// A broker, with a client of its API and one of STOMP.
 struct Site {

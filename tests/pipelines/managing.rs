@@ -1,9 +1,9 @@
 //! Making, replacing and deleting pipelines, over HTTP and in the settings.
 
 use serde_json::{Value, json};
+use troika_test_support::http::{assert_has, column};
 use troika_test_support::{Broker, eventually};
 
-use crate::client::{assert_has, column};
 use crate::{COPY, Site, TOTALS, numbered, path};
 
 #[tokio::test]

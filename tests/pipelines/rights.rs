@@ -1,8 +1,8 @@
 //! A pipeline can do what its creator can, and no more.
 
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, column};
 
-use crate::client::{Api, column};
 use crate::{Site, assert_contains, path};
 
 const SPREAD: &str = r#"INSERT INTO "out/{k}" SELECT k, count(*) AS n FROM "in/#" GROUP BY k"#;

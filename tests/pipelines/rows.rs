@@ -1,9 +1,9 @@
 //! What goes in, and what comes out.
 
 use serde_json::json;
+use troika_test_support::http::assert_has;
 use troika_test_support::mqtt::{self, QoS};
 
-use crate::client::assert_has;
 use crate::{Site, TOTALS, numbered, path};
 
 #[tokio::test]
@@ -123,7 +123,7 @@ async fn a_statement_is_tried_on_samples_and_nothing_changes() {
     let found =
         site.api.post("pipeline-trials/%2F", json!({ "sql": sql, "messages": messages })).await;
     assert_eq!(found["rows"], json!([{ "to": "sums/a", "payload": r#"{"room":"a","v":5}"# }]));
-    assert_eq!(crate::client::column(&found["errors"], "message"), json!([1, 3]));
+    assert_eq!(troika_test_support::http::column(&found["errors"], "message"), json!([1, 3]));
     assert_eq!(site.api.get("pipelines").await, json!([]));
     assert_eq!(site.api.get("queues?kind=all").await, json!([]));
 }

@@ -1,22 +1,15 @@
 //! The topic tree names nothing that its reader could not learn by subscribing.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use troika_test_support::{Broker, Raw};
+use troika_test_support::Broker;
+use troika_test_support::http::Api;
 
 use crate::client::Step::Retain;
 use crate::client::*;
 
 async fn get(broker: &Broker, user: &str, path: &str) -> Outcome<Value> {
-    let (address, login) = (broker.http(), BASE64_STANDARD.encode(format!("{user}:{PASSWORD}")));
-    let head = format!("Host: {address}\r\nAuthorization: Basic {login}");
-    let mut raw = Raw::connect(address).await;
-    raw.send(format!("GET /api/{path} HTTP/1.0\r\n{head}\r\n\r\n")).await;
-    let response = String::from_utf8(raw.read_to_close().await).unwrap();
-    match response.split_once("\r\n\r\n") {
-        Some((head, body)) if head.contains(" 200 ") => Ok(serde_json::from_str(body).unwrap()),
-        _ => Err(response),
-    }
+    let response = Api::user(broker, user, PASSWORD).try_get(path).await;
+    if response.status == 200 { Ok(response.json()) } else { Err(response.body) }
 }
 
 /// The names on ada's level, and whether there may be more.

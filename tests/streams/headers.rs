@@ -4,10 +4,10 @@ use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
 use rumqttc::v5::mqttbytes::v5::PublishProperties;
 use serde_json::json;
+use troika_test_support::http::{Api, column};
 use troika_test_support::mqtt5::QoS::AtLeastOnce;
 use troika_test_support::{Broker, amqp, mqtt, mqtt5, stomp};
 
-use crate::api::{Api, column};
 use crate::reader::{Reader, Via, from};
 use crate::{LOG, PAGES, start_with};
 

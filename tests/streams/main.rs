@@ -1,8 +1,5 @@
 //! Streams against the real binary, on every protocol.
 
-#[allow(dead_code, reason = "the HTTP tests use the rest")]
-#[path = "../http/client.rs"]
-mod api;
 mod crowds;
 mod headers;
 mod names;
@@ -13,9 +10,8 @@ mod rights;
 mod starts;
 
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::{Broker, stomp};
-
-use api::Api;
 
 /// The stream of every test.
 const LOG: &str = "/amq/queue/log";

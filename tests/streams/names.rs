@@ -1,9 +1,9 @@
 //! Offsets that the broker keeps.
 
 use serde_json::{Value, json};
+use troika_test_support::http::{Api, column};
 use troika_test_support::{mqtt, stomp};
 
-use crate::api::{Api, column};
 use crate::reader::{ALL, Terms, Via, from};
 use crate::{LOG, PAGES, READERS, append, start_with};
 

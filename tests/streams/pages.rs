@@ -1,9 +1,9 @@
 //! Reading over HTTP.
 
 use serde_json::json;
+use troika_test_support::http::{assert_has, column};
 use troika_test_support::seeded_rng;
 
-use crate::api::{assert_has, column};
 use crate::{PAGES, append, start_with};
 
 #[tokio::test]

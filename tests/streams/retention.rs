@@ -1,9 +1,9 @@
 //! What a stream keeps, and where.
 
 use serde_json::json;
+use troika_test_support::http::{Api, assert_has, column};
 use troika_test_support::{Broker, stomp};
 
-use crate::api::{Api, assert_has, column};
 use crate::reader::{Terms, Via, from};
 use crate::{LOG, PAGES, append, declare};
 

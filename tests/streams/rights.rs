@@ -1,9 +1,9 @@
 //! Reading a stream takes the right to read it, and each user has its own names.
 
 use serde_json::{Value, json};
+use troika_test_support::http::Api;
 use troika_test_support::{Broker, mqtt5};
 
-use crate::api::Api;
 use crate::reader::{ALL, Terms, Via, from};
 use crate::{PAGES, READERS, start_with};
 

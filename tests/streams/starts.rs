@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
+use troika_test_support::http::{Api, column};
 use troika_test_support::{Broker, eventually, stomp};
 
-use crate::api::{Api, column};
 use crate::reader::{ALL, Terms, from};
 use crate::{LOG, PAGES, append, start_with};
 

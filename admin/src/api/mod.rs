@@ -59,10 +59,9 @@ impl Api {
 
     pub(crate) fn routes(&self) -> Router {
         let limits = &self.broker.settings().limits;
-        // Room for the largest message in Base64.
-        let large_bytes = limits.message_bytes.saturating_mul(3) / 2;
-        let large =
-            DefaultBodyLimit::max(large_bytes.max(limits.table_bytes).max(MIN_LARGE_BODY_BYTES));
+        // Room for the largest message in Base64, and for a vhost's tables in JSON.
+        let large_bytes = limits.message_bytes.max(limits.table_bytes).saturating_mul(3) / 2;
+        let large = DefaultBodyLimit::max(large_bytes.max(MIN_LARGE_BODY_BYTES));
         let mut router = Router::new();
         for route in routes::all() {
             let handler = if route.is_large { route.handler.layer(large) } else { route.handler };

@@ -230,8 +230,8 @@ pub(super) fn all() -> Vec<Route> {
         put("/api/tables/{vhost}/{name}", pipelines::put_table, "Make or replace a table; the body is CSV").large(),
         delete("/api/tables/{vhost}/{name}", pipelines::delete_table, "Delete a table"),
 
-        get("/api/definitions", definitions::export, "Users, rights, policies and topology"),
-        get("/api/definitions/{vhost}", definitions::export, "A vhost's policies and topology"),
+        get("/api/definitions", definitions::export, "Users, rights, policies, topology and pipelines"),
+        get("/api/definitions/{vhost}", definitions::export, "A vhost's policies, topology and pipelines"),
         post("/api/definitions", definitions::import, "Import RabbitMQ's definitions, or Troika's").large()
             .body(r#"{"queues": [{"name": "jobs", "vhost": "/", "durable": true}]}"#),
         post("/api/definitions/{vhost}", definitions::import, "Import definitions into a vhost").large()

@@ -13,7 +13,7 @@ pub const RABBITMQ_HASHES: [(&str, &str); 2] = [
 ];
 /// The algorithm of a hash that names its own.
 pub const OWN_HASH: &str = "troika";
-const LISTS: [&str; 11] = [
+const LISTS: [&str; 13] = [
     "users",
     "vhosts",
     "permissions",
@@ -24,6 +24,8 @@ const LISTS: [&str; 11] = [
     "exchanges",
     "queues",
     "bindings",
+    "tables",
+    "pipelines",
     "parameters",
 ];
 
@@ -47,6 +49,8 @@ pub struct Document {
     pub exchanges: Vec<Exchange>,
     pub queues: Vec<Queue>,
     pub bindings: Vec<Binding>,
+    pub tables: Vec<Table>,
+    pub pipelines: Vec<Pipeline>,
     pub parameters: Vec<Parameter>,
     pub global_parameters: Vec<Parameter>,
     /// The keys of lists that are not known here.
@@ -205,6 +209,29 @@ pub struct Binding {
 pub enum DestinationType {
     Queue,
     Exchange,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Table {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    pub name: String,
+    pub csv: String,
+}
+
+/// To pass over a misspelt `user` would widen its rights.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pipeline {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    pub name: String,
+    pub sql: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_topic: Option<String>,
+    /// It has this user's rights, or else all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]

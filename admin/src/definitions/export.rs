@@ -4,19 +4,21 @@ use std::collections::HashSet;
 
 use serde_json::{Value, to_value};
 use troika_broker::{Broker, Destination, Grant, Grantee, QueueName, Table};
+use troika_pipelines::Pipelines;
 
 use super::document::*;
 use super::rights::named_limits;
 use crate::api::json::table_to_json;
 
 /// With `only`, there is no user or right in it, and its entries name no virtual host.
-pub(super) fn export(broker: &Broker, only: Option<&str>) -> Document {
+pub(super) fn export(broker: &Broker, pipelines: &Pipelines, only: Option<&str>) -> Document {
     let mut document = Document {
         troika_version: Some(env!("CARGO_PKG_VERSION").into()),
         original_vhost_name: only.map(String::from),
         ..Document::default()
     };
     add_topology(&mut document, broker, only);
+    super::pipelines::export(&mut document, pipelines, only);
     if only.is_none() {
         document.users = broker.users().into_iter().map(user).collect();
         let vhosts = broker.vhosts().into_iter();

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use tracing::{info, warn};
 use troika_broker::Broker;
 use troika_config::ImportSettings;
 
+use super::PipelineImport;
 use super::document::Document;
 use super::mosquitto::{self, Acl, Passwords};
 use super::plan::Plan;
@@ -34,21 +34,20 @@ impl Files {
         })
     }
 
-    /// All of them, or none.
-    pub async fn import(self, broker: &Broker) -> Result<(), String> {
+    /// All of them, or none. What it gives is to be imported once the pipelines have started.
+    pub async fn import(self, broker: &Broker) -> Result<PipelineImport, String> {
         let has_mosquitto = self.passwords.is_some() || self.acl.is_some();
         if self.definitions.is_none() && !has_mosquitto {
-            return Ok(());
+            return Ok(PipelineImport::default());
         }
         let mut plan = Plan::new(broker);
         self.definitions.inspect(|document| plan.add_document(document, None));
         if has_mosquitto {
             mosquitto::add(&mut plan, self.passwords.as_ref(), self.acl.as_ref(), None);
         }
-        let report = plan.carry_out().await.map_err(|refusal| refusal.text)?;
-        report.skipped.iter().for_each(|line| warn!("the import skipped {line}"));
-        info!("{report}");
-        Ok(())
+        let (report, later) = plan.carry_out().await.map_err(|refusal| refusal.text)?;
+        report.log();
+        Ok(later)
     }
 }
 

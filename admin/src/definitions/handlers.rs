@@ -20,7 +20,9 @@ struct MosquittoFiles {
 pub(crate) async fn export(caller: Caller) -> Reply {
     caller.require_administrator()?;
     let _turn = caller.turn().await;
-    block_in_place(|| answer(&super::export::export(caller.broker(), caller.scope())))
+    block_in_place(|| {
+        answer(&super::export::export(caller.broker(), caller.pipelines(), caller.scope()))
+    })
 }
 
 pub(crate) async fn import(caller: Caller, request: Request) -> Reply {
@@ -47,7 +49,11 @@ pub(crate) async fn import_mosquitto(caller: Caller, request: Request) -> Reply 
 }
 
 async fn carry_out(plan: Plan<'_>, caller: &Caller) -> Reply {
-    let report = plan.carry_out().await.map_err(Error::bad_request)?;
+    let (report, later) = plan.carry_out().await.map_err(Error::bad_request)?;
+    let pipelines = caller.pipelines().clone();
+    // In a task, so that it is finished even if the caller hangs up.
+    let rest = tokio::spawn(async move { later.carry_out(&pipelines, report).await });
+    let report = rest.await.expect("an import does not panic");
     tracing::info!(user = ?caller.user(), "{report}");
     answer(&report)
 }

@@ -1,39 +1,19 @@
-//! What an import is about to do, and the report of what it did.
+//! What an import is about to do.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use troika_broker::{
     Broker, Change, Grantee, Object, Password, Refusal, TopicRules, User, VirtualHost,
 };
 
 use super::document::Document;
-use super::{rights, topology};
+use super::{PipelineImport, Report, rights, topology};
 
 pub(super) const NO_MEANING: &str = "it has no meaning here";
 /// RabbitMQ's notes about itself, which nobody would miss.
 const OWN_NOTES: [&str; 4] =
     ["cluster_name", "cluster_tags", "internal_cluster_id", "imported_definition_hash_value"];
-
-#[derive(Default, Deserialize, Serialize)]
-pub struct Report {
-    /// How many of each kind are now as the files say.
-    pub imported: BTreeMap<String, u64>,
-    /// A line for each thing that was left out or narrowed.
-    pub skipped: Vec<String>,
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counts = self.imported.iter();
-        let counts = counts.map(|(kind, count)| format!("{} {count}", kind.replace('_', " ")));
-        match counts.collect::<Vec<_>>().join(", ").as_str() {
-            "" => write!(formatter, "imported nothing"),
-            counts => write!(formatter, "imported: {counts}"),
-        }
-    }
-}
 
 pub(super) struct Plan<'a> {
     pub broker: &'a Broker,
@@ -42,6 +22,7 @@ pub(super) struct Plan<'a> {
     /// Those that there will be after it.
     pub vhosts: BTreeSet<String>,
     pub declared_policies: HashSet<String>,
+    pub later: PipelineImport,
     declared_users: HashSet<&'a str>,
     changes: Vec<Change>,
     objects: Vec<(String, Object)>,
@@ -57,6 +38,7 @@ impl<'a> Plan<'a> {
             vhosts: broker.vhosts().into_iter().map(|vhost| vhost.name).collect(),
             declared_policies: declared.map(|view| view.name).collect(),
             declared_users: broker.settings().users.iter().map(|user| &*user.name).collect(),
+            later: PipelineImport::default(),
             changes: Vec::new(),
             objects: Vec::new(),
             report: Report::default(),
@@ -135,14 +117,15 @@ impl<'a> Plan<'a> {
     }
 
     pub fn count(&mut self, kind: &str) {
-        *self.report.imported.entry(kind.into()).or_default() += 1;
+        self.report.count(kind);
     }
 
     pub fn skip(&mut self, what: impl fmt::Display, why: impl fmt::Display) {
-        self.report.skipped.push(format!("{what}: {why}"));
+        self.report.skip(what, why);
     }
 
-    pub async fn carry_out(mut self) -> Result<Report, Refusal> {
+    /// Does all that the core holds, and gives what is left.
+    pub async fn carry_out(mut self) -> Result<(Report, PipelineImport), Refusal> {
         let (changes, objects) =
             (std::mem::take(&mut self.changes), std::mem::take(&mut self.objects));
         let outcomes = self.broker.import(changes, &objects).await?;
@@ -153,7 +136,7 @@ impl<'a> Plan<'a> {
                 Err(refusal) => self.skip(what, refusal.text),
             }
         }
-        Ok(self.report)
+        Ok((self.report, self.later))
     }
 }
 

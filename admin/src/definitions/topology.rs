@@ -1,4 +1,4 @@
-//! The policies, exchanges, queues and bindings of a document.
+//! What a document has in its virtual hosts.
 
 use std::collections::BTreeMap;
 
@@ -40,6 +40,12 @@ pub(super) fn add(plan: &mut Plan, document: &Document, home: &str, is_only_home
     }
     for binding in &document.bindings {
         place(&binding.vhost).inspect(|vhost| plan.declare(vhost, binding_of(binding)));
+    }
+    for table in &document.tables {
+        place(&table.vhost).inspect(|vhost| plan.later.add_table(vhost, table));
+    }
+    for pipeline in &document.pipelines {
+        place(&pipeline.vhost).inspect(|vhost| plan.later.add_pipeline(vhost, pipeline));
     }
     for (argument, count) in ignored {
         plan.skip(format!("the argument {argument:?} on {count} of the queues"), NO_MEANING);

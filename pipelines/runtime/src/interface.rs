@@ -4,7 +4,7 @@ use minicbor::{Decode, Encode};
 use troika_broker::{Identity, Table};
 use troika_query::{Sink, Source};
 
-#[derive(Clone, Debug, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 #[rustfmt::skip]
 pub struct Definition {
     #[n(0)] pub sql: String,
@@ -29,8 +29,8 @@ impl Actor {
 pub struct PipelineView {
     pub vhost: String,
     pub name: String,
-    pub sql: String,
-    /// [`Identity::Broker`] if the settings declare it and name no user.
+    pub definition: Definition,
+    /// [`Identity::Broker`] if the settings or an import made it, and named no user.
     pub creator: Identity,
     pub is_declared: bool,
     pub source: End,

@@ -114,6 +114,11 @@ impl Pipelines {
         self.sites(vhost).iter().flat_map(|site| site.table_views()).collect()
     }
 
+    /// As it was put. A table of the settings has none.
+    pub fn csv(&self, vhost: &str, name: &str) -> Option<Vec<u8>> {
+        Some(self.sites(Some(vhost)).pop()?.stored_csv(name)).filter(|csv| !csv.is_empty())
+    }
+
     /// Says whether it is new.
     pub async fn put_table(&self, vhost: &str, name: String, csv: Vec<u8>) -> Result<bool, Error> {
         see_through(self.site(vhost).await?.put_table(name, csv)).await

@@ -1,9 +1,7 @@
 //! The usual steps of a test, one line each.
 
-use std::time::{Duration, Instant};
-
 use amq_protocol::types::FieldTable;
-use troika_test_support::DEADLINE;
+use troika_test_support::block_until;
 
 use super::{Client, Closed, Incoming, Message, Properties};
 
@@ -19,11 +17,7 @@ pub fn expiring(milliseconds: &str) -> Properties {
 
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < DEADLINE, "timed out waiting for {what}");
-        std::thread::sleep(Duration::from_millis(3));
-    }
+    block_until(what, || condition().then_some(()));
 }
 
 impl Client {
@@ -164,12 +158,7 @@ impl Client {
     /// The queue's next message, once it has one. The test must settle it.
     #[track_caller]
     pub fn get(&mut self, queue: &str) -> Message {
-        let mut message = None;
-        eventually(&format!("a message in {queue}"), || {
-            message = self.try_get(queue, false);
-            message.is_some()
-        });
-        message.unwrap()
+        block_until(&format!("a message in {queue}"), || self.try_get(queue, false))
     }
 
     /// Takes all that is in the queue now.

@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use troika_test_support::Raw;
+use troika_test_support::mqtt_raw::{
+    self, DISCONNECT, Message, PUBACK, Packet, Reply, V5, message, packet,
+};
 
 use super::{Login, Outcome, Place, Step};
 
@@ -11,20 +14,6 @@ pub struct Mqtt {
     pub raw: Raw,
     pub has_resumed: bool,
     early: VecDeque<String>,
-}
-
-fn string(text: &str) -> Vec<u8> {
-    [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
-}
-
-fn packet(first_byte: u8, fields: &[&[u8]]) -> Vec<u8> {
-    let (body, mut bytes) = (fields.concat(), vec![first_byte]);
-    let mut length = body.len();
-    while length >= 0x80 {
-        bytes.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    [bytes, vec![length as u8], body].concat()
 }
 
 fn topic(place: Place<'_>) -> Option<String> {
@@ -35,29 +24,28 @@ fn topic(place: Place<'_>) -> Option<String> {
     }
 }
 
-/// The reason string is somewhere in `body`.
-fn outcome(code: u8, body: &[u8]) -> Outcome {
-    if code < 0x80 { Ok(()) } else { Err(format!("{code:#x} {}", String::from_utf8_lossy(body))) }
+fn outcome(reply: &Reply) -> Outcome {
+    match reply.code() {
+        ..0x80 => Ok(()),
+        code => Err(format!("{code:#x} {}", reply.reason_string().unwrap_or_default())),
+    }
 }
 
 impl Mqtt {
     pub fn connect_packet(login: Login<'_>, will: Option<Place<'_>>) -> Vec<u8> {
-        let (mut flags, properties): (u8, &[u8]) =
-            if login.client_id.is_empty() { (0xC2, &[0]) } else { (0xC0, &[5, 0x11, 0, 1, 0, 0]) };
-        let will = will.map_or(Vec::new(), |place| {
-            flags |= 0x0C;
-            [vec![0], string(&topic(place).unwrap()), string(place.name())].concat()
-        });
-        let user = string(&format!("{}:{}", login.vhost, login.user));
-        let (id, password) = (string(login.client_id), string(login.password));
-        packet(
-            0x10,
-            &[&string("MQTT"), &[5, flags, 0, 0], properties, &id, &will, &user, &password],
-        )
+        let user = format!("{}:{}", login.vhost, login.user);
+        let mut connect = V5.connect(login.client_id).login(&user, login.password);
+        if !login.client_id.is_empty() {
+            connect = connect.resuming().with(mqtt_raw::session_expiry(1 << 16));
+        }
+        if let Some(place) = will {
+            connect = connect.will(message(&topic(place).unwrap(), 1, place.name()));
+        }
+        connect.encode()
     }
 
     pub fn publish_packet(topic: &str, body: &[u8], retain: bool) -> Vec<u8> {
-        packet(0x32 | u8::from(retain), &[&string(topic), &[0, 1, 0], body])
+        Message { retain, ..message(topic, 1, body) }.encode(V5)
     }
 
     pub async fn connect(
@@ -68,39 +56,28 @@ impl Mqtt {
         let (raw, early) = (Raw::connect(address).await, VecDeque::new());
         let mut client = Self { raw, has_resumed: false, early };
         let connack = client.ask(Self::connect_packet(login, will)).await?;
-        client.has_resumed = connack[0] == 1;
-        outcome(connack[1], &connack).map(|()| client)
+        client.has_resumed = connack.session_present;
+        outcome(&connack).map(|()| client)
     }
 
     /// `None` for a message, which joins `early`.
-    async fn read(&mut self) -> Outcome<Option<Vec<u8>>> {
-        let first_byte = self.raw.try_read(1).await.ok_or("closed")?[0];
-        let mut length = 0;
-        for shift in (0..).step_by(7) {
-            let byte = self.raw.read(1).await[0];
-            length |= usize::from(byte & 0x7F) << shift;
-            if byte < 0x80 {
-                break;
-            }
-        }
-        let body = self.raw.read(length).await;
-        match first_byte >> 4 {
-            3 => {
-                let mut rest = &body[2 + usize::from(u16::from_be_bytes([body[0], body[1]]))..];
-                if first_byte & 6 != 0 {
-                    self.raw.send(packet(0x40, &[&rest[..2]])).await;
-                    rest = &rest[2..];
+    async fn read(&mut self) -> Outcome<Option<Reply>> {
+        match Packet::read(&mut self.raw, V5).await.ok_or("closed")? {
+            Packet::Message(message) => {
+                if message.qos > 0 {
+                    self.raw.send(packet(PUBACK, &[&message.id.to_be_bytes()])).await;
                 }
-                let text = String::from_utf8_lossy(&rest[1 + usize::from(rest[0])..]);
-                self.early.push_back(text.into());
+                self.early.push_back(String::from_utf8_lossy(&message.payload).into());
                 Ok(None)
             }
-            14 => outcome(body[0], &body).map(|()| None),
-            _ => Ok(Some(body)),
+            Packet::Reply(reply) if reply.first_byte == DISCONNECT => {
+                outcome(&reply).map(|()| None)
+            }
+            Packet::Reply(reply) => Ok(Some(reply)),
         }
     }
 
-    async fn ask(&mut self, packet: Vec<u8>) -> Outcome<Vec<u8>> {
+    async fn ask(&mut self, packet: Vec<u8>) -> Outcome<Reply> {
         self.raw.try_send(packet).await.map_err(|error| error.to_string())?;
         loop {
             if let Some(reply) = self.read().await? {
@@ -110,13 +87,11 @@ impl Mqtt {
     }
 
     pub async fn publish(&mut self, topic: &str, body: &[u8], retain: bool) -> Outcome {
-        let puback = self.ask(Self::publish_packet(topic, body, retain)).await?;
-        outcome(puback.get(2).copied().unwrap_or(0), &puback)
+        outcome(&self.ask(Self::publish_packet(topic, body, retain)).await?)
     }
 
     pub async fn subscribe(&mut self, filter: &str) -> Outcome {
-        let suback = self.ask(packet(0x82, &[&[0, 1, 0], &string(filter), &[1]])).await?;
-        outcome(suback[suback.len() - 1], &suback)
+        outcome(&self.ask(V5.subscribe(1, &[(filter, 1)], &[])).await?)
     }
 
     /// Once this returns, the broker has seen the connection end.

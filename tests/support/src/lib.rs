@@ -5,10 +5,12 @@
 pub mod amqp;
 mod broker;
 mod flow;
+pub mod http;
 mod inbox;
 pub mod jwt;
 pub mod mqtt;
 pub mod mqtt5;
+pub mod mqtt_raw;
 pub mod mqtt_wire;
 mod process;
 mod raw;
@@ -19,7 +21,7 @@ pub use broker::{Broker, Setup};
 pub use flow::{Flow, Via};
 pub use process::{Process, troika};
 pub use raw::Raw;
-pub use wait::{DEADLINE, eventually, within};
+pub use wait::{DEADLINE, block_until, eventually, within};
 
 /// A generator for a property test. The seed is printed, and `TEST_SEED` repeats it.
 pub fn seeded_rng() -> fastrand::Rng {

@@ -22,7 +22,9 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-pub(crate) fn block_until<T>(what: &str, mut outcome: impl FnMut() -> Option<T>) -> T {
+/// For a test that is not async.
+#[track_caller]
+pub fn block_until<T>(what: &str, mut outcome: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(outcome) = outcome() {

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use troika_broker::Identity;
-use troika_pipelines::{Actor, Definition, End, PipelineView, Pipelines, Sample, TableView};
+use troika_pipelines::{Actor, Definition, End, PipelineView, Sample, TableView};
 
 use crate::api::json::{self, Object, done, ok, respond, stored, table_from_json};
 use crate::api::request::Listing;
@@ -17,10 +17,6 @@ const MAX_KEYS: usize = 10_000;
 
 type Place = Path<(String, String)>;
 
-fn pipelines(caller: &Caller) -> &Pipelines {
-    &caller.api.pipelines
-}
-
 fn describe(caller: &Caller, view: &PipelineView) -> Json {
     let end = |End { kind, name }: &End| json!({ "kind": kind, "name": name });
     let progress = &view.progress;
@@ -30,7 +26,7 @@ fn describe(caller: &Caller, view: &PipelineView) -> Json {
     json!({
         "name": view.name,
         "vhost": view.vhost,
-        "sql": view.sql,
+        "sql": view.definition.sql,
         "user": user,
         "declared": view.is_declared,
         "source": end(&view.source),
@@ -56,12 +52,12 @@ fn actor(caller: &Caller) -> Actor {
 }
 
 pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
-    let all = || pipelines(&caller).list(caller.scope());
+    let all = || caller.pipelines().list(caller.scope());
     listing.reply(&caller, || all().iter().map(|view| describe(&caller, view)).collect()).await
 }
 
 pub async fn get(caller: Caller, Path((vhost, name)): Place) -> Reply {
-    ok(describe(&caller, &pipelines(&caller).get(&vhost, &name)?))
+    ok(describe(&caller, &caller.pipelines().get(&vhost, &name)?))
 }
 
 #[derive(Deserialize)]
@@ -74,12 +70,12 @@ pub async fn put(caller: Caller, Path((vhost, name)): Place, body: Bytes) -> Rep
     caller.require_policymaker()?;
     let Declared { sql, error_topic } = json::parse(&body)?;
     let definition = Definition { sql, error_topic };
-    stored(pipelines(&caller).put(&vhost, name, definition, actor(&caller)).await?)
+    stored(caller.pipelines().put(&vhost, name, definition, actor(&caller)).await?)
 }
 
 pub async fn delete(caller: Caller, Path((vhost, name)): Place) -> Reply {
     caller.require_policymaker()?;
-    pipelines(&caller).delete(&vhost, name, actor(&caller)).await?;
+    caller.pipelines().delete(&vhost, name, actor(&caller)).await?;
     done()
 }
 
@@ -96,7 +92,7 @@ pub async fn values(caller: Caller, Path((vhost, name)): Place, query: RawQuery)
             _ => {}
         }
     }
-    let page = pipelines(&caller).values(&vhost, &name, &key, limit, &actor(&caller))?;
+    let page = caller.pipelines().values(&vhost, &name, &key, limit, &actor(&caller))?;
     // The rows are JSON already, with their columns in order.
     let end = format!(r#"],"truncated":{}}}"#, page.next.is_some());
     let body = [br#"{"values":["#, &page.rows.join(&b',')[..], end.as_bytes()].concat();
@@ -128,7 +124,7 @@ pub async fn try_out(caller: Caller, body: Bytes) -> Reply {
         headers: table_from_json(&headers),
     });
     let _turn = caller.turn().await;
-    let trial = pipelines(&caller).try_out(caller.vhost(), &sql, samples.collect(), actor(&caller));
+    let trial = caller.pipelines().try_out(caller.vhost(), &sql, samples.collect(), actor(&caller));
     let trial = trial.await?;
     let rows = trial.rows.iter().map(|(to, row)| json!({ "to": to, "payload": row }));
     let errors = trial.errors.iter().map(|(at, why)| json!({ "message": at, "reason": why }));
@@ -149,19 +145,19 @@ pub async fn tables(caller: Caller, Query(listing): Query<Listing>) -> Reply {
             "declared": is_declared,
         })
     };
-    let all = || pipelines(&caller).tables(caller.scope());
+    let all = || caller.pipelines().tables(caller.scope());
     listing.reply(&caller, || all().into_iter().map(describe).collect()).await
 }
 
 pub async fn put_table(caller: Caller, Path((vhost, name)): Place, request: Request) -> Reply {
     caller.require_policymaker()?;
     let csv = json::body(request).await?;
-    stored(pipelines(&caller).put_table(&vhost, name, csv.into()).await?)
+    stored(caller.pipelines().put_table(&vhost, name, csv.into()).await?)
 }
 
 pub async fn delete_table(caller: Caller, Path((vhost, name)): Place) -> Reply {
     caller.require_policymaker()?;
-    pipelines(&caller).delete_table(&vhost, name).await?;
+    caller.pipelines().delete_table(&vhost, name).await?;
     done()
 }
 

@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use troika_broker::{
     ADMINISTRATOR, Broker, Credentials, Identity, MONITORING, QueueName, RefusalKind,
 };
+use troika_pipelines::Pipelines;
 use troika_transport::Arrival;
 
 use super::tokens::Login;
@@ -102,6 +103,10 @@ fn read_login(api: &Api, headers: &HeaderMap) -> Result<(Login, Option<String>),
 impl Caller {
     pub fn broker(&self) -> &Broker {
         &self.api.broker
+    }
+
+    pub fn pipelines(&self) -> &Pipelines {
+        &self.api.pipelines
     }
 
     pub fn user(&self) -> &str {

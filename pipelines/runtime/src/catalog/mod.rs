@@ -117,7 +117,7 @@ impl Site {
         PipelineView {
             vhost: self.vhost.clone(),
             name: name.clone(),
-            sql: record.definition.sql.clone(),
+            definition: record.definition.clone(),
             creator: record.creator.clone(),
             is_declared: record.is_declared,
             source: query.source().into(),

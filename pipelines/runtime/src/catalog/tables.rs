@@ -48,14 +48,18 @@ impl Site {
         self.tables.lock().iter().map(view).collect()
     }
 
+    /// Empty if no table of that name is stored.
+    pub fn stored_csv(&self, name: &str) -> Vec<u8> {
+        let mut pieces = self.broker.state(&self.vhost, &space_of(name));
+        pieces.sort_unstable();
+        Vec::from_iter(pieces.into_iter().map(|(_, piece)| piece)).concat()
+    }
+
     /// It blocks.
     pub(super) fn load_tables(&self) {
         for (name, _) in self.broker.state(&self.vhost, TABLES) {
             let name = String::from_utf8_lossy(&name).into_owned();
-            let mut pieces = self.broker.state(&self.vhost, &space_of(&name));
-            pieces.sort_unstable();
-            let pieces: Vec<_> = pieces.into_iter().map(|(_, piece)| piece).collect();
-            match Kept::parse(&pieces.concat(), false) {
+            match Kept::parse(&self.stored_csv(&name), false) {
                 Ok(kept) => drop(self.tables.lock().insert(name, kept)),
                 Err(cause) => error!("table {name} cannot be read: {cause}"),
             }

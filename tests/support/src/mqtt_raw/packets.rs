@@ -1,6 +1,7 @@
 //! Packets as bytes. Encoding checks nothing, and decoding checks all that it can.
 
 use super::property::{self, Property};
+use crate::Raw;
 
 pub const CONNACK: u8 = 0x20;
 pub const PUBACK: u8 = 0x40;
@@ -138,6 +139,16 @@ pub enum Packet {
 }
 
 impl Packet {
+    /// For an async test. `None` once the connection has ended.
+    pub async fn read(raw: &mut Raw, version: Version) -> Option<Self> {
+        let mut header = raw.try_read(2).await?;
+        while header[header.len() - 1] >= 0x80 {
+            header.extend(raw.try_read(1).await?);
+        }
+        let body = raw.try_read(Cursor(&header[1..]).variable()).await?;
+        Some(Self::decode(header[0], &body, version))
+    }
+
     /// Checks MQTT-2.1.3-1, MQTT-2.2.1-4, MQTT-2.2.2-1, MQTT-3.2.2-1 and MQTT-3.3.1-2.
     pub fn decode(first_byte: u8, body: &[u8], version: Version) -> Self {
         let mut cursor = Cursor(body);

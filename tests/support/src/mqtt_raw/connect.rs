@@ -1,8 +1,7 @@
 //! CONNECT.
 
-use troika_test_support::Broker;
-
 use super::{CONNACK, Client, Message, Property, Reply, Version, packet, session_expiry, string};
+use crate::Broker;
 
 #[derive(Clone)]
 pub struct Connect {

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use troika_test_support::{Broker, Raw, eventually};
+
+use crate::{Broker, Raw, eventually};
 
 #[derive(Clone)]
 pub struct Api {
@@ -153,33 +154,10 @@ pub fn assert_has(actual: &Value, expected: Value) {
 
 /// Puts the numbers below `count` into a queue, quickly.
 pub async fn fill(broker: &Broker, queue: &str, count: usize) {
-    let (mut client, queue) =
-        (troika_test_support::stomp::connect(broker).await, format!("/queue/{queue}"));
+    let (mut client, queue) = (crate::stomp::connect(broker).await, format!("/queue/{queue}"));
     for number in 0..count - 1 {
         client.write("SEND", &[("destination", &queue)], number.to_string()).await;
     }
     client.send(&queue, (count - 1).to_string()).await;
     client.disconnect().await;
-}
-
-/// The method, the path and the example body of all that the broker says it serves.
-pub async fn operations(api: &Api) -> Vec<(String, String, Value)> {
-    let mut all = Vec::new();
-    for (path, methods) in api.get("openapi.json").await["paths"].as_object().unwrap() {
-        for (method, operation) in methods.as_object().unwrap() {
-            let example = &operation["requestBody"]["content"]["application/json"]["example"];
-            all.push((method.to_uppercase(), path.clone(), example.clone()));
-        }
-    }
-    assert!(all.len() > 80);
-    all
-}
-
-/// Gives each `{parameter}` of a path its value.
-pub fn fill_path(path: &str, mut value: impl FnMut(&str) -> String) -> String {
-    let parts = path.split('/').map(|part| match part.strip_prefix('{') {
-        Some(name) => value(name.trim_end_matches('}')),
-        None => part.into(),
-    });
-    parts.collect::<Vec<_>>().join("/")
 }

@@ -10,11 +10,11 @@ use std::collections::VecDeque;
 use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 
+use crate::{Broker, DEADLINE};
 pub use connect::Connect;
 pub use packets::Version::{V5, V31, V311};
 pub use packets::*;
 pub use property::*;
-use troika_test_support::{Broker, DEADLINE};
 
 pub const NO_LOCAL: u8 = 1 << 2;
 pub const RETAIN_AS_PUBLISHED: u8 = 1 << 3;
