@@ -3,12 +3,13 @@
 mod allocator;
 mod commands;
 mod console;
+mod data_dir;
 mod listeners;
 mod logins;
+mod progress;
 mod protocols;
 mod table;
 mod token_keys;
-mod volume;
 
 use std::process::ExitCode;
 

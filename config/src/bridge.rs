@@ -51,6 +51,7 @@ pub struct BridgeTls {
 #[serde(deny_unknown_fields)]
 pub struct BridgeTopic {
     pub filter: String,
+    #[serde(deserialize_with = "crate::keyword::any_case")]
     pub direction: BridgeDirection,
     #[serde(default)]
     pub local_prefix: String,

@@ -25,3 +25,4 @@ pub use secret::Secret;
 pub use settings::{LogFormat, LogLevel, MqttSettings, Settings};
 pub use sources::{Error, Flags, ListenFlags, Loaded, load};
 pub use tls::TlsSettings;
+pub use validate::MAX_NAME_BYTES;

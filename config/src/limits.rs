@@ -12,7 +12,7 @@ pub struct Limits {
     pub login_seconds: u64,
     /// Headers or user properties on one message.
     pub headers: usize,
-    /// Tables and arrays within one another, in AMQP headers and arguments. At most 64 counts.
+    /// How deeply tables and arrays may nest in AMQP headers and arguments. Above 64 it means 64.
     pub table_depth: usize,
     /// Levels in a topic or a pattern.
     pub topic_depth: usize,

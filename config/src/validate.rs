@@ -9,7 +9,7 @@ const LEAST_BYTES_BEFORE_LOGIN: u64 = 4_096;
 /// Below this an idle broker would hold its publishers back.
 const LEAST_MEMORY_BYTES: u64 = 32 << 20;
 /// Users and virtual hosts travel in AMQP's short strings.
-const MAX_NAME_BYTES: usize = 255;
+pub const MAX_NAME_BYTES: usize = 255;
 
 impl Settings {
     /// Checks each setting by itself.

@@ -120,10 +120,13 @@ fn addresses_are_read_as_documented() {
 
 #[test]
 fn a_keyword_may_be_in_any_letter_case() {
-    let file = "[[policies]]\npattern = 'a'\napply_to = 'Sessions'\ndefinition = {}";
+    let file = "policies = [{ pattern = 'a', apply_to = 'Sessions', definition = {} }]
+        [[bridges]]\nname = 'b'\naddress = 'h:1'\nclient_id = 'c'
+        topics = [{ filter = '#', direction = 'Out' }]";
     let settings = try_load(file, &[("TROIKA_LOG_LEVEL", "DEBUG")]).unwrap().settings;
     assert_eq!(settings.log_level, troika_config::LogLevel::Debug);
     assert_eq!(settings.policies[0].apply_to, troika_config::PolicyTarget::Sessions);
+    assert_eq!(settings.bridges[0].topics[0].direction, troika_config::BridgeDirection::Out);
 }
 
 #[test]

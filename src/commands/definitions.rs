@@ -4,19 +4,15 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
 use clap::ArgGroup;
-use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 use troika_admin::definitions::{Report, read_text};
-use troika_clients::remote::encode;
 
-use super::remote::Api;
+use super::api::{Api, within};
 use crate::console::{printable, say};
-
-const SPIN: Duration = Duration::from_millis(100);
+use crate::progress;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("files").required(true).multiple(true)))]
@@ -61,9 +57,9 @@ pub fn import(args: &ImportArgs) -> Result<()> {
             ("/api/import/mosquitto", files.to_string())
         }
     };
-    let spinner = spinner("importing");
-    let answer = args.api.connect()?.call("POST", &within(path, &args.vhost), body.as_bytes())?;
-    drop(spinner);
+    let path = within(path, args.vhost.as_deref());
+    let post = || args.api.connect()?.call("POST", &path, body.as_bytes());
+    let answer = progress::during("importing", post)?;
     if args.json {
         return say(answer);
     }
@@ -73,24 +69,11 @@ pub fn import(args: &ImportArgs) -> Result<()> {
 }
 
 pub fn export(args: &ExportArgs) -> Result<()> {
-    let spinner = spinner("exporting");
-    let definitions = args.api.connect()?.get(&within("/api/definitions", &args.vhost))?;
-    drop(spinner);
+    let path = within("/api/definitions", args.vhost.as_deref());
+    let definitions = progress::during("exporting", || args.api.connect()?.get(&path))?;
     let Some(file) = &args.file else { return say(format!("{definitions:#}")) };
     // It holds password hashes.
     let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(file);
     let written = opened.and_then(|mut out| out.write_all(format!("{definitions:#}\n").as_bytes()));
     written.with_context(|| format!("cannot write {}", file.display()))
-}
-
-fn within(path: &str, vhost: &Option<String>) -> String {
-    vhost.as_ref().map_or(path.into(), |vhost| format!("{path}/{}", encode(vhost)))
-}
-
-/// It is drawn only on a terminal, and leaves nothing behind.
-fn spinner(doing: &'static str) -> ProgressBar {
-    let spinner =
-        ProgressBar::new_spinner().with_message(doing).with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(SPIN);
-    spinner
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{HumanBytes, HumanDuration};
 use serde_json::{Value, json};
-use troika_clients::remote::{Http, encode};
+use troika_clients::remote::encode;
 
-use super::remote::Api;
+use super::api::{Api, VhostList, items, segment, within};
 use crate::console::{self, say};
-use crate::table::{self, Column, cell};
+use crate::table::{Column, cell};
 
 const QUEUE_COLUMNS: &[Column] = &[
     ("VHOST", "/vhost"),
@@ -39,17 +39,11 @@ pub struct StatusArgs {
 }
 
 #[derive(clap::Args)]
-pub struct ListArgs {
+struct Search {
     /// Only those whose name holds this text, in any letter case
     text: Option<String>,
-    /// Only those in this virtual host
-    #[arg(long)]
-    vhost: Option<String>,
-    /// Print all that the API says of each
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    api: Api,
+    scope: VhostList,
 }
 
 #[derive(clap::Args)]
@@ -61,7 +55,7 @@ pub struct QueuesArgs {
     #[arg(long, conflicts_with = "json")]
     names: bool,
     #[command(flatten)]
-    list: ListArgs,
+    search: Search,
 }
 
 #[derive(clap::Args)]
@@ -70,7 +64,7 @@ pub struct ClientsArgs {
     #[arg(long)]
     gone: bool,
     #[command(flatten)]
-    list: ListArgs,
+    search: Search,
 }
 
 pub fn health(api: &Api) -> Result<()> {
@@ -90,8 +84,7 @@ pub fn status(args: &StatusArgs) -> Result<()> {
     let rate = |name| at(&format!("/message_stats/{name}_details/rate"));
     let bytes = |name| HumanBytes(node[name].as_u64().unwrap_or_default());
     let uptime = HumanDuration(Duration::from_millis(node["uptime"].as_u64().unwrap_or_default()));
-    let listeners = overview["listeners"].as_array().into_iter().flatten();
-    let listeners = listeners.map(|listener| {
+    let listeners = items(&overview["listeners"]).map(|listener| {
         let [name, ip, port] = ["protocol", "ip_address", "port"].map(|key| cell(&listener[key]));
         if ip.contains(':') {
             format!("{name} [{ip}]:{port}")
@@ -122,41 +115,33 @@ fn counts(object: &Value) -> String {
     cell(&counts.map(|(name, count)| format!("{} {count}", name.replace('_', " "))).collect())
 }
 
-pub fn queues(args: &QueuesArgs) -> Result<()> {
+pub fn queues(QueuesArgs { all, names, search }: &QueuesArgs) -> Result<()> {
+    let VhostList { vhost, list } = &search.scope;
     let (query, kind): (_, &[Column]) =
-        if args.all { ("kind=all", &[("KIND", "/kind")]) } else { ("", &[]) };
-    let rows = args.list.fetch(|vhost| format!("/api/queues{vhost}?{query}"))?;
-    if args.names {
-        return rows.iter().try_for_each(|row| console::list(cell(&row["name"])));
+        if *all { ("&kind=all", &[("KIND", "/kind")]) } else { ("", &[]) };
+    let path = within("/api/queues", vhost.as_deref()) + &search.query() + query;
+    if *names {
+        return list.fetch(&path)?.iter().try_for_each(|row| console::list(cell(&row["name"])));
     }
-    table::print(&rows, &[kind, QUEUE_COLUMNS].concat(), args.list.json)
+    list.print(&path, &[kind, QUEUE_COLUMNS].concat())
 }
 
-pub fn clients(args: &ClientsArgs) -> Result<()> {
-    let rows = args.list.fetch(|vhost| match vhost {
-        _ if args.gone => format!("/api/disconnections{vhost}?"),
-        "" => "/api/connections?".into(),
-        _ => format!("/api/vhosts{vhost}/connections?"),
-    })?;
-    let last: &[Column] = match args.gone {
+pub fn clients(ClientsArgs { gone, search }: &ClientsArgs) -> Result<()> {
+    let VhostList { vhost, list } = &search.scope;
+    let path = match vhost {
+        _ if *gone => within("/api/disconnections", vhost.as_deref()),
+        Some(vhost) => format!("/api/vhosts{}/connections", segment(vhost)),
+        None => "/api/connections".into(),
+    };
+    let last: &[Column] = match gone {
         true => &[("REASON", "/reason")],
         false => &[("CONSUMERS", "/consumers"), ("STATE", "/state")],
     };
-    table::print(&rows, &[CLIENT_COLUMNS, last].concat(), args.list.json)
+    list.print(&(path + &search.query()), &[CLIENT_COLUMNS, last].concat())
 }
 
-impl ListArgs {
-    /// `path` is given the virtual host as a further segment, or nothing.
-    fn fetch(&self, path: impl FnOnce(&str) -> String) -> Result<Vec<Value>> {
-        let vhost = self.vhost.as_ref().map(|vhost| format!("/{}", encode(vhost)));
-        let filter = self.text.as_ref().map(|text| format!("&name={}", encode(text)));
-        list(
-            &self.api.connect()?,
-            &(path(&vhost.unwrap_or_default()) + &filter.unwrap_or_default()),
-        )
+impl Search {
+    fn query(&self) -> String {
+        self.text.as_ref().map_or("?".into(), |text| format!("?name={}", encode(text)))
     }
-}
-
-pub fn list(http: &Http, path: &str) -> Result<Vec<Value>> {
-    serde_json::from_value(http.get(path)?).context("the broker did not answer with a list")
 }

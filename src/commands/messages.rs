@@ -33,6 +33,7 @@ struct Broker {
     /// {mqtt,amqp,stomp}[s]://[USER:PASSWORD@]HOST[:PORT][/VHOST] [default: the local broker]
     #[arg(short, long, help_heading = "Connection")]
     url: Option<String>,
+    /// The MQTT version to speak
     #[arg(long, value_name = "VERSION", default_value = "5", help_heading = "Connection")]
     mqtt_version: MqttVersion,
     #[command(flatten)]

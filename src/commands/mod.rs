@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod accounts;
+mod api;
 mod data;
 mod definitions;
 mod inspect;
@@ -44,16 +45,15 @@ enum Command {
     /// List the connections of every protocol
     Clients(inspect::ClientsArgs),
     /// Exit 0 if the broker answers at /healthz, and 1 if not
-    Health(remote::Api),
+    Health(api::Api),
     /// Load RabbitMQ's definitions, or Mosquitto's password and ACL files, all at once
     Import(definitions::ImportArgs),
-    /// Write out the users, rights, policies, exchanges, queues and bindings
+    /// Write out the users, rights, policies, exchanges, queues, bindings and pipelines
     Export(definitions::ExportArgs),
     /// Drain another broker's queues into this one, or copy its retained messages
     Move(moving::Args),
     /// Manage the SQL pipelines, and try statements
-    #[command(subcommand)]
-    Pipelines(Box<pipelines::Command>),
+    Pipelines(Box<pipelines::Args>),
     /// Work with the settings
     #[command(subcommand)]
     Config(settings::Command),
@@ -68,6 +68,7 @@ enum Command {
     Bench(Box<bench::Args>),
     /// Print the completion script for a shell
     Completions {
+        /// The shell that is to run it
         shell: Shell,
     },
 }
@@ -85,7 +86,7 @@ impl CommandLine {
             Command::Import(args) => definitions::import(&args),
             Command::Export(args) => definitions::export(&args),
             Command::Move(args) => moving::run(&args),
-            Command::Pipelines(command) => pipelines::run(&command),
+            Command::Pipelines(args) => pipelines::run(*args),
             Command::Config(command) => settings::run(&command),
             Command::Users(args) => users::run(*args),
             Command::Backup(args) => data::backup(&args),
@@ -109,4 +110,25 @@ fn configure(flags: &Flags) -> Result<Settings> {
     console::start_log(settings.log_level, settings.log_format);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(settings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONNECTION_FLAGS: [&str; 5] = ["url", "mqtt_version", "config", "ca_file", "timeout"];
+
+    #[test]
+    fn every_argument_has_help_under_the_right_heading() {
+        let mut commands = vec![CommandLine::command()];
+        while let Some(command) = commands.pop() {
+            for argument in command.get_arguments() {
+                let (name, id) = (command.get_name(), argument.get_id().as_str());
+                assert!(argument.get_help().is_some(), "{name} {id}");
+                let is_under_connection = argument.get_help_heading() == Some("Connection");
+                assert!(!is_under_connection || CONNECTION_FLAGS.contains(&id), "{name} {id}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

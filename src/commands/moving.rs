@@ -1,7 +1,6 @@
 //! `troika move`.
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use troika_clients::bench::MqttVersion;
 use troika_clients::remote::transfer::{Drained, Queues, copy_retained};
@@ -9,7 +8,7 @@ use troika_clients::remote::{Options, Scheme, Url};
 
 use super::remote::Dialing;
 use crate::console::printable;
-use crate::table;
+use crate::{progress, table};
 
 /// Mosquitto holds 1,000 messages for a subscriber by default, beyond those in flight.
 const SAFE_RETAINED_V3: u64 = 1_000;
@@ -29,6 +28,7 @@ pub struct Args {
     /// Print the counts as JSON
     #[arg(long)]
     json: bool,
+    /// The MQTT version to speak
     #[arg(long, value_name = "VERSION", default_value = "5", help_heading = "Connection")]
     mqtt_version: MqttVersion,
     #[command(flatten)]
@@ -57,7 +57,7 @@ fn drain(queues: &Queues, args: &Args) -> Result<()> {
     ensure!(!args.names.is_empty(), "name the queues; `troika queues --names` lists them");
     let counts = queues.count(&args.names)?;
     let template = "{msg} {wide_bar} {human_pos}/{human_len} messages, {eta} left";
-    let bar = progress_bar(Some(counts.iter().sum()), template)?;
+    let bar = progress::bar(Some(counts.iter().sum()), template)?;
     let mut rows = Vec::new();
     for (queue, count) in args.names.iter().zip(counts) {
         bar.set_message(printable(queue));
@@ -78,7 +78,7 @@ fn copy(from: &Url, to: &Url, options: &Options, args: &Args) -> Result<()> {
         MqttVersion::V3 => SAFE_RETAINED_V3,
         MqttVersion::V5 => SAFE_RETAINED_V5,
     };
-    let bar = progress_bar(None, "{spinner} {msg} {human_pos} retained messages")?;
+    let bar = progress::bar(None, "{spinner} {msg} {human_pos} retained messages")?;
     let (mut rows, mut most) = (Vec::new(), 0);
     for filter in filters {
         bar.set_message(printable(filter));
@@ -94,12 +94,4 @@ fn copy(from: &Url, to: &Url, options: &Options, args: &Args) -> Result<()> {
          {safe_count} messages in this version of MQTT; give narrower filters"
     );
     Ok(())
-}
-
-/// It is drawn only on a terminal, and leaves nothing behind.
-fn progress_bar(length: Option<u64>, template: &str) -> Result<ProgressBar> {
-    let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    Ok(bar
-        .with_style(ProgressStyle::with_template(template)?)
-        .with_finish(ProgressFinish::AndClear))
 }

@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use troika_admin::definitions::read_text;
 use troika_clients::remote::encode;
 
-use super::inspect::list;
-use super::remote::Api;
+use super::api::{Place, VhostList, items, segment, within};
 use crate::console::{self, printable, say};
-use crate::table::{self, Column, cell};
+use crate::table::{Column, cell};
 
 const PIPELINE_COLUMNS: &[Column] = &[
     ("VHOST", "/vhost"),
@@ -28,12 +27,22 @@ const PIPELINE_COLUMNS: &[Column] = &[
 const TABLE_COLUMNS: &[Column] =
     &[("VHOST", "/vhost"), ("NAME", "/name"), ("ROWS", "/rows"), ("BYTES", "/bytes")];
 
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: VhostList,
+}
+
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// List the pipelines, with their counts and lag
-    List(ListArgs),
+enum Command {
+    /// List the pipelines, with their counts and lag (the default)
+    List(VhostList),
     /// Create or replace a pipeline
     Put {
+        /// Up to 64 letters, digits, - and _
         name: String,
         #[command(flatten)]
         statement: Statement,
@@ -68,7 +77,7 @@ pub enum Command {
         place: Place,
     },
     /// List the tables that pipelines look things up in
-    Tables(ListArgs),
+    Tables(VhostList),
     /// Create or replace a table
     PutTable {
         #[command(flatten)]
@@ -81,21 +90,9 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct ListArgs {
-    /// Only those in this virtual host
-    #[arg(long)]
-    vhost: Option<String>,
-    /// Print all that the API says of each
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    api: Api,
-}
-
-#[derive(clap::Args)]
-#[group(required = true, multiple = false)]
-pub struct Statement {
+struct Statement {
     /// The statement: INSERT INTO ... SELECT ...
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
     sql: Option<String>,
     /// A file that holds the statement, or - for standard input
     #[arg(short, long)]
@@ -103,26 +100,19 @@ pub struct Statement {
 }
 
 #[derive(clap::Args)]
-pub struct Place {
-    #[arg(long, default_value = "/")]
-    vhost: String,
-    #[command(flatten)]
-    api: Api,
-}
-
-#[derive(clap::Args)]
-pub struct Named {
+struct Named {
+    /// Its name
     name: String,
     #[command(flatten)]
     place: Place,
 }
 
-pub fn run(command: &Command) -> Result<()> {
-    match command {
-        Command::List(args) => args.print("pipelines", PIPELINE_COLUMNS),
+pub fn run(Args { command, list }: Args) -> Result<()> {
+    match &command.unwrap_or(Command::List(list)) {
+        Command::List(args) => print(args, "/api/pipelines", PIPELINE_COLUMNS),
         Command::Put { name, statement, error_topic, place } => {
             let body = json!({ "sql": statement.read()?, "error_topic": error_topic });
-            place.call("PUT", "pipelines", &format!("/{}", encode(name)), &body.to_string())?;
+            place.call("PUT", "pipelines", &segment(name), &body.to_string())?;
             say(format!("pipeline {name} is in place"))
         }
         Command::Show(pipeline) => {
@@ -140,7 +130,7 @@ pub fn run(command: &Command) -> Result<()> {
             Ok(())
         }
         Command::Try { statement, samples, place } => try_on(statement, samples, place),
-        Command::Tables(args) => args.print("tables", TABLE_COLUMNS),
+        Command::Tables(args) => print(args, "/api/tables", TABLE_COLUMNS),
         Command::PutTable { table, file } => {
             table.call("PUT", "tables", "", &read(file)?)?;
             say(format!("table {} is in place", table.name))
@@ -170,8 +160,8 @@ fn try_on(statement: &Statement, samples: &Path, place: &Place) -> Result<()> {
     Ok(())
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn print(VhostList { vhost, list }: &VhostList, path: &str, columns: &[Column]) -> Result<()> {
+    list.print(&within(path, vhost.as_deref()), columns)
 }
 
 fn note_if_truncated(answer: &Value) {
@@ -194,23 +184,8 @@ impl Statement {
     }
 }
 
-impl ListArgs {
-    fn print(&self, kind: &str, columns: &[Column]) -> Result<()> {
-        let vhost = self.vhost.as_ref().map(|vhost| format!("/{}", encode(vhost)));
-        let path = format!("/api/{kind}{}", vhost.unwrap_or_default());
-        table::print(&list(&self.api.connect()?, &path)?, columns, self.json)
-    }
-}
-
-impl Place {
-    fn call(&self, method: &str, kind: &str, rest: &str, body: &str) -> Result<Value> {
-        let path = format!("/api/{kind}/{}{rest}", encode(&self.vhost));
-        self.api.connect()?.call(method, &path, body.as_bytes())
-    }
-}
-
 impl Named {
     fn call(&self, method: &str, kind: &str, rest: &str, body: &str) -> Result<Value> {
-        self.place.call(method, kind, &format!("/{}{rest}", encode(&self.name)), body)
+        self.place.call(method, kind, &(segment(&self.name) + rest), body)
     }
 }

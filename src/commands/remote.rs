@@ -5,23 +5,23 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::value_parser;
 use troika_clients::bench::MqttVersion;
-use troika_clients::remote::{Http, Login, Options, Scheme, Url};
-use troika_config::{Address, Addresses, Flags, Listen, ListenerName};
+use troika_clients::remote::{Login, Options, Scheme, Url};
+use troika_config::{Address, Flags, Listen, ListenerName};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Connection")]
 pub struct Dialing {
     /// The local broker's settings, for when no URL is given [default: $TROIKA_CONFIG]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
     config: Option<PathBuf>,
     /// The certificate authorities to trust, as PEM [default: the system's]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
     ca_file: Option<PathBuf>,
     /// How long the broker may take to answer
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value = "30", help_heading = "Connection")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     timeout: u32,
 }
 
@@ -34,19 +34,19 @@ impl Dialing {
     /// The URL that was given, or else that of the local broker's listener for `scheme`. One with
     /// no login takes it from the environment.
     pub fn locate(&self, given: Option<&str>, scheme: Scheme) -> Result<Url> {
-        self.locate_with(given, scheme, |listen| match scheme {
-            Scheme::Mqtt => listen.mqtt,
-            Scheme::Amqp => listen.amqp,
-            Scheme::Stomp => listen.stomp,
-            Scheme::Http => listen.http,
+        self.locate_with(given, scheme, |_| match scheme {
+            Scheme::Mqtt => ListenerName::Mqtt,
+            Scheme::Amqp => ListenerName::Amqp,
+            Scheme::Stomp => ListenerName::Stomp,
+            Scheme::Http => ListenerName::Http,
         })
     }
 
-    fn locate_with(
+    pub fn locate_with(
         &self,
         given: Option<&str>,
         scheme: Scheme,
-        pick: impl FnOnce(Listen) -> Addresses,
+        pick: impl FnOnce(&Listen) -> ListenerName,
     ) -> Result<Url> {
         let mut url = given.map_or_else(|| self.local(scheme, pick), str::parse)?;
         if given.is_none() || url.login.is_none() {
@@ -55,16 +55,18 @@ impl Dialing {
         Ok(url)
     }
 
-    fn local(&self, scheme: Scheme, pick: impl FnOnce(Listen) -> Addresses) -> Result<Url> {
+    fn local(&self, scheme: Scheme, pick: impl FnOnce(&Listen) -> ListenerName) -> Result<Url> {
         let flags = Flags { config: self.config.clone(), data_dir: None };
         let settings = troika_config::load(&flags, env::vars_os())?.settings;
-        let first = pick(settings.listen).0.into_iter().next();
+        let first = settings.listen.addresses(pick(&settings.listen)).0.first().cloned();
         let Address { host, port } = first.context("that listener is off here; give a URL")?;
         let is_any = host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
         let address = Address { host: if is_any { "localhost".into() } else { host }, port };
         let login = settings.default_user.zip(settings.default_pass);
         let login = login.map(|(user, password)| Login { user, password: password.into() });
-        Ok(Url { scheme, has_tls: false, login, address, path: None })
+        // Unlike the others, an AMQP client cannot leave the virtual host to the broker.
+        let path = (scheme == Scheme::Amqp).then_some(settings.default_vhost);
+        Ok(Url { scheme, has_tls: false, login, address, path })
     }
 }
 
@@ -75,34 +77,5 @@ fn login_from_environment() -> Result<Option<Login>> {
         (Some(user), Some(password)) => Ok(Some(Login { user, password })),
         (None, None) => Ok(None),
         _ => bail!("give both TROIKA_USER and TROIKA_PASSWORD"),
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Api {
-    /// http[s]://[USER:PASSWORD@]HOST[:PORT] [default: the local broker]
-    #[arg(short, long, help_heading = "Connection")]
-    url: Option<String>,
-    #[command(flatten)]
-    dialing: Dialing,
-}
-
-impl Api {
-    pub fn connect(&self) -> Result<Http> {
-        self.connect_to(|listen| listen.http)
-    }
-
-    /// The port for metrics has the probes too, for a broker whose HTTP port is not for plain use.
-    pub fn connect_to_probes(&self) -> Result<Http> {
-        self.connect_to(|listen| {
-            let is_proxied = listen.proxy_protocol.contains(&ListenerName::Http);
-            if listen.http.0.is_empty() || is_proxied { listen.metrics } else { listen.http }
-        })
-    }
-
-    fn connect_to(&self, pick: impl FnOnce(Listen) -> Addresses) -> Result<Http> {
-        let url = self.dialing.locate_with(self.url.as_deref(), Scheme::Http, pick)?;
-        ensure!(url.scheme == Scheme::Http, "this needs an http:// or https:// URL, not {url}");
-        Http::new(url, &self.dialing.options(MqttVersion::V5))
     }
 }

@@ -15,7 +15,7 @@ use troika_transport::Server;
 
 use crate::console::say;
 use crate::listeners::Listeners;
-use crate::{allocator, logins, protocols, token_keys};
+use crate::{allocator, data_dir, logins, token_keys};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,9 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     // From here on, a signal waits for recovery to finish and then takes the clean way out.
     let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let listeners = Listeners::bind(&settings)?;
-    let data_dir = settings.data_dir.clone();
-    let broker = Broker::start(settings, protocols::dialects())
-        .map_err(|error| crate::volume::explain(error, &data_dir))?;
+    let broker = data_dir::open(settings)?;
     allocator::release();
 
     let outcome = runtime.block_on(serve(&broker, listeners, signals));
@@ -58,7 +56,7 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
     broker.apply_settings().await.context("settings")?;
     logins::prepare(broker, listeners.are_on_loopback()).await?;
     // Imported users must not keep the first administrator from being made.
-    files.import(broker).await.map_err(anyhow::Error::msg).context("import")?;
+    let imported = files.import(broker).await.map_err(anyhow::Error::msg).context("import")?;
     // Last, since a bridge may be in a declared or imported virtual host.
     let bridges = bridge::start(broker).await?;
 
@@ -72,6 +70,7 @@ async fn serve(broker: &Broker, listeners: Listeners, signals: [Signal; 2]) -> R
     }
     // Nothing that can fail comes after this, so they are always stopped before the core is.
     let pipelines = Pipelines::start(broker).await?;
+    imported.import(&pipelines).await;
     let server = Server::new(broker.clone());
     listeners.describe().for_each(|line| announce(line, settings.log_format));
     listeners.serve(&server, broker, &pipelines);

@@ -8,17 +8,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tokio::runtime::Runtime;
 use troika_admin::control::Request;
-use troika_broker::Broker;
-use troika_config::{Flags, Settings};
+use troika_config::{Flags, MAX_NAME_BYTES, Settings};
 
 use super::accounts;
+use super::api::List;
 use super::data::ask;
 use crate::console::say;
+use crate::data_dir;
 use crate::logins::{FIRST_USER, random_password};
-use crate::protocols;
-
-/// A name travels in one of AMQP's short strings.
-const MAX_NAME_BYTES: usize = 255;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -26,7 +23,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    list: accounts::ListArgs,
+    list: List,
 }
 
 #[derive(clap::Subcommand)]
@@ -35,6 +32,7 @@ enum Command {
     Account(accounts::Command),
     /// Give a user a new password; one that does not exist is created as an administrator
     ResetPassword {
+        /// Whose password it is
         #[arg(default_value = FIRST_USER)]
         user: String,
         #[command(flatten)]
@@ -96,9 +94,7 @@ fn set_while_stopped(settings: Settings, user: &str, password: &str) -> Result<(
     require_own_data(&settings.data_dir)?;
     let runtime = Runtime::new().context("cannot start threads")?;
     let _context = runtime.enter();
-    let data_dir = settings.data_dir.clone();
-    let broker = Broker::start(settings, protocols::dialects())
-        .map_err(|error| crate::volume::explain(error, &data_dir))?;
+    let broker = data_dir::open(settings)?;
     let outcome = runtime.block_on(broker.set_password(user, password));
     broker.stop();
     Ok(outcome?)

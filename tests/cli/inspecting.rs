@@ -61,3 +61,10 @@ fn a_user_is_added_permitted_and_removed() {
     refused(&broker, &publish, "BadUserNamePassword");
     assert_eq!(json(&broker, "users list --json"), json!([]));
 }
+
+#[test]
+fn pipelines_are_listed_when_no_subcommand_is_given() {
+    let broker = Broker::start();
+    feed(&broker, "pipelines put copy --file -", r#"INSERT INTO "b" SELECT * FROM "a""#).unwrap();
+    assert_eq!(json(&broker, "pipelines --json --vhost /")[0]["name"], "copy");
+}

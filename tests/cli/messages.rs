@@ -93,3 +93,12 @@ fn a_failure_names_its_cause_and_no_password() {
     refused(&broker, "sub a/#/b", "is no MQTT topic filter");
     refused(&broker, "pub --mqtt-version 3.1.1 -H a=b t x", "no headers");
 }
+
+#[tokio::test]
+async fn with_no_url_amqp_uses_the_default_vhost_of_the_settings() {
+    let broker = Broker::setup().env("TROIKA_DEFAULT_VHOST", "plant").start();
+    let subscriber = subscribe(&broker, "-n 1 a/b").await;
+    let mut publish = command(&broker, "pub --exchange amq.topic a.b hello");
+    outcome(publish.env("TROIKA_DEFAULT_VHOST", "plant"), "").unwrap();
+    assert_eq!(received(subscriber), ["hello"]);
+}

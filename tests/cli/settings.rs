@@ -1,4 +1,4 @@
-//! `troika config check` and `troika completions`.
+//! `troika config check`, `troika completions` and the help.
 
 use troika_test_support::troika;
 
@@ -35,4 +35,10 @@ fn completions_know_the_subcommands_and_their_flags() {
         let script = outcome(troika().args(["completions", shell]), "").unwrap();
         assert!(script.contains("reset-password") && script.contains("mqtt-version"), "{shell}");
     }
+}
+
+#[test]
+fn a_usage_line_gives_the_arguments_in_their_order() {
+    let help = outcome(troika().args(["pipelines", "put", "--help"]), "").unwrap();
+    assert!(help.contains("Usage: troika pipelines put [OPTIONS] <NAME> [SQL]"), "{help}");
 }

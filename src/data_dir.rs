@@ -1,14 +1,22 @@
-//! What to do about a data directory that the broker may not write to.
+//! Starts the core on its data directory, and says what to do if that cannot be written.
 
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Error, anyhow};
+use anyhow::{Error, Result, anyhow};
 use rustix::process::{getegid, geteuid};
-use troika_broker::StartError;
+use troika_broker::{Broker, StartError};
+use troika_config::Settings;
+
+use crate::protocols;
+
+pub fn open(settings: Settings) -> Result<Broker> {
+    let data_dir = settings.data_dir.clone();
+    Broker::start(settings, protocols::dialects()).map_err(|error| explain(error, &data_dir))
+}
 
 /// The error in one line, with the way out if the directory's owner or its mount is the cause.
-pub fn explain(error: StartError, data_dir: &Path) -> Error {
+fn explain(error: StartError, data_dir: &Path) -> Error {
     let StartError::Storage(troika_storage::Error::Io { cause, .. }) = &error else {
         return Error::msg(error);
     };
