@@ -12,10 +12,6 @@ mod openapi;
 mod policies;
 mod revoking;
 mod routes;
-#[path = "../system/sync_gate.rs"]
-#[allow(dead_code, reason = "the tests of the whole system use the rest")]
-mod sync_gate;
-mod syncs;
 mod tools;
 mod topics;
 mod topology;

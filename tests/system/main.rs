@@ -1,6 +1,7 @@
 //! The real binary as a whole: its command line, its ports, and its promise across protocols.
 
 mod access;
+mod api_syncs;
 mod commands;
 mod containers;
 mod crashes;
