@@ -5,4 +5,5 @@ pub mod bridge;
 mod codec;
 pub mod remote;
 mod socket;
+mod trust;
 mod websocket;

@@ -1,31 +1,33 @@
 //! A TCP socket, plain or under TLS or WebSocket. It blocks or not, as the TCP socket is set.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use tokio_rustls::rustls::client::Resumption;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore};
-use troika_transport::{crypto_provider, pem};
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{ClientConfig, ClientConnection};
 
+use crate::trust::Trust;
 use crate::websocket::WebSocket;
 
 /// rustls asks for 4 KiB at a time, which would be a system call each.
 const READ_BYTES: usize = 64 * 1024;
 
-/// Those in the file, or else the system's.
-pub fn authorities(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
-    let found = match ca_file {
-        Some(file) => {
-            pem::certificates(file).map_err(|fault| anyhow!("--ca-file {file:?}: {fault}"))?
-        }
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    ensure!(!found.is_empty(), "found no certificate authority to trust: give --ca-file");
-    Ok(found)
+/// Connects to the first address that answers. Each read and write gets the same timeout.
+pub fn dial(addresses: impl ToSocketAddrs, timeout: Duration) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::Error::other("the host has no address"));
+    for address in addresses.to_socket_addrs()? {
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
+    }
+    let tcp = outcome?;
+    tcp.set_nodelay(true)?;
+    tcp.set_read_timeout(Some(timeout))?;
+    tcp.set_write_timeout(Some(timeout))?;
+    Ok(tcp)
 }
 
 /// Starts TLS with one host.
@@ -36,12 +38,7 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(host: &str, ca_file: Option<&Path>) -> Result<Self> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(authorities(ca_file)?);
-        let mut config = ClientConfig::builder_with_provider(crypto_provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let mut config = Trust::from_flag(ca_file).config()?.with_no_client_auth();
         // Each connection stands for a client of its own, which has no session to resume.
         config.resumption = Resumption::disabled();
         Ok(Self { config: config.into(), host: host.to_owned().try_into()? })

@@ -1,6 +1,8 @@
 //! Message bodies: a stamp, then random filler that the stamp determines, so a subscriber can check every byte.
 //! An empty body has neither.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 
 pub const STAMP_BYTES: usize = 20;
@@ -35,13 +37,21 @@ impl Bodies {
     }
 
     pub fn write(&self, stamp: Stamp, out: &mut Vec<u8>) {
-        if self.is_empty {
-            return;
+        if !self.is_empty {
+            self.write_part(stamp, 0..STAMP_BYTES + self.filler_bytes, out);
         }
-        out.extend_from_slice(&stamp.publisher.to_le_bytes());
-        out.extend_from_slice(&stamp.sequence.to_le_bytes());
-        out.extend_from_slice(&stamp.sent_ns.to_le_bytes());
-        out.extend_from_slice(self.filler(stamp));
+    }
+
+    /// Writes some of a body's bytes. The stamp must not be cut.
+    #[inline]
+    pub fn write_part(&self, stamp: Stamp, bytes: Range<usize>, out: &mut Vec<u8>) {
+        if bytes.start == 0 {
+            out.extend_from_slice(&stamp.publisher.to_le_bytes());
+            out.extend_from_slice(&stamp.sequence.to_le_bytes());
+            out.extend_from_slice(&stamp.sent_ns.to_le_bytes());
+        }
+        let filler = bytes.start.saturating_sub(STAMP_BYTES)..bytes.end - STAMP_BYTES;
+        out.extend_from_slice(&self.filler(stamp)[filler]);
     }
 
     /// The stamp of a body that is just as [`write`](Self::write) made it.
@@ -88,6 +98,16 @@ fn split_stamp(body: &[u8]) -> Option<(Stamp, &[u8])> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_body_is_the_same_when_written_in_parts() {
+        let stamp = Stamp { publisher: 1, sequence: 2, sent_ns: 3 };
+        let (bodies, mut body) = (Bodies::new(100), Vec::new());
+        for part in [0..STAMP_BYTES, STAMP_BYTES..61, 61..100] {
+            bodies.write_part(stamp, part, &mut body);
+        }
+        assert_eq!(bodies.check(&body).unwrap(), Some(stamp));
+    }
 
     #[test]
     fn a_body_checks_out_only_if_it_is_unchanged() {

@@ -3,84 +3,16 @@
 //! It blocks, up to the timeout, while it is set up and torn down. In between, the engine makes it non-blocking.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::plan::Plan;
-use super::protocols::{self, Client, Event, Identity, Request};
-use super::workload::Protocol;
-use crate::socket::{Connector, Socket};
-use crate::websocket::WebSocket;
+use super::protocols::{Client, Event, Request};
+use crate::socket::Socket;
 
 /// Small, because most connections only ever get acknowledgements.
 const FIRST_READ_BYTES: usize = 1024;
 /// The buffer doubles up to this while reads fill it, and beyond only for one larger frame.
 const FULL_READ_BYTES: usize = 256 * 1024;
-
-/// Opens connections to one of the broker's listeners.
-pub struct Dialer<'a> {
-    plan: &'a Plan,
-    protocol: Protocol,
-    addresses: Vec<SocketAddr>,
-    tls: Option<Connector>,
-}
-
-impl<'a> Dialer<'a> {
-    pub fn new(plan: &'a Plan, protocol: Protocol) -> Result<Self> {
-        let address = plan.address(protocol);
-        let addresses = address.to_socket_addrs();
-        let addresses = addresses.with_context(|| format!("bad {protocol} address {address:?}"))?;
-        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
-        let connector =
-            || Connector::new(host.trim_matches(['[', ']']), plan.target.ca_file.as_deref());
-        let tls = plan.target.tls.then(connector).transpose()?;
-        Ok(Self { plan, protocol, addresses: addresses.collect(), tls })
-    }
-
-    /// Connects and sends the login, without waiting for the reply.
-    pub fn dial(&self, identity: Identity) -> Result<Connection> {
-        let stream = self.connect()?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(self.plan.timeout))?;
-        stream.set_write_timeout(Some(self.plan.timeout))?;
-        let stream = match &self.tls {
-            Some(tls) => tls.connect(stream).context("the TLS handshake failed")?,
-            None if self.plan.target.websocket && self.protocol == Protocol::Mqtt => {
-                let url = format!("ws://{}/mqtt", self.plan.address(self.protocol));
-                Socket::Web(Box::new(WebSocket::open(stream, &url, "mqtt")?))
-            }
-            None => Socket::Plain(stream),
-        };
-        let mut connection =
-            Connection::new(stream, protocols::client(self.protocol, self.plan, identity));
-        connection.send(&connection.client.login())?;
-        Ok(connection)
-    }
-
-    /// Connects and logs in.
-    pub fn open(&self, identity: Identity) -> Result<Connection> {
-        let mut connection = self.dial(identity)?;
-        connection
-            .await_reply()
-            .with_context(|| format!("{identity} cannot log in over {}", self.protocol))?;
-        Ok(connection)
-    }
-
-    fn connect(&self) -> Result<TcpStream> {
-        // An error is made only on failure: it may capture a backtrace, which is slow.
-        let mut failure = None;
-        for address in &self.addresses {
-            match TcpStream::connect_timeout(address, self.plan.timeout) {
-                Ok(stream) => return Ok(stream),
-                Err(error) => failure = Some((address, error)),
-            }
-        }
-        let (address, error) =
-            failure.with_context(|| format!("the {} host has no address", self.protocol))?;
-        bail!("cannot connect to {} at {address}: {error}", self.protocol)
-    }
-}
 
 /// How a read ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +36,27 @@ pub struct Connection<S = Socket> {
     /// The part of `input` that has been read and not yet decoded.
     start: usize,
     end: usize,
+}
+
+impl Connection {
+    /// Reads a non-blocking socket dry, handing each read to `decode` and sending what that answers.
+    pub fn exchange(
+        &mut self,
+        is_closed: bool,
+        mut decode: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let input = self.read()?;
+            decode(self)?;
+            ensure!(input != Input::Closed, "the broker closed the connection");
+            self.flush()?;
+            // After a short read, new bytes raise a new event. A close that is already waiting does not.
+            let is_dry = input == Input::Short && self.stream.is_drained();
+            if input == Input::None || (is_dry && !is_closed) {
+                return Ok(());
+            }
+        }
+    }
 }
 
 impl<S: Read + Write> Connection<S> {

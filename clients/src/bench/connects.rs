@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::connection::{Connection, Dialer};
+use super::connection::Connection;
+use super::dialer::Dialer;
 use super::plan::Plan;
 use super::protocols::{Identity, Role, mqtt};
 use super::report::{Meter, Report};

@@ -8,6 +8,7 @@ mod args;
 mod body;
 mod connection;
 mod connects;
+mod dialer;
 mod engine;
 mod plan;
 mod protocols;

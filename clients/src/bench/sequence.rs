@@ -64,12 +64,22 @@ impl ShareChecker {
         Self { first_publisher, windows: vec![Default::default(); publishers as usize] }
     }
 
-    /// No message from `sent` on has been published. So if that many are accepted, none is lost.
+    /// `sent` gives the count of the group's n-th publisher. So if that many are accepted, none is lost.
     #[inline]
-    pub fn accept(&mut self, publisher: u32, sequence: u64, sent: u64) -> Result<()> {
-        let window = self.windows.get_mut(publisher.wrapping_sub(self.first_publisher) as usize);
-        let Some((due, came)) = window else { return Err(fault(publisher, sequence, None)) };
-        ensure!(sequence < sent, "surplus: publisher {publisher} sent no message {sequence}");
+    pub fn accept(
+        &mut self,
+        publisher: u32,
+        sequence: u64,
+        sent: impl Fn(usize) -> u64,
+    ) -> Result<()> {
+        let position = publisher.wrapping_sub(self.first_publisher) as usize;
+        let Some((due, came)) = self.windows.get_mut(position) else {
+            return Err(fault(publisher, sequence, None));
+        };
+        ensure!(
+            sequence < sent(position),
+            "surplus: publisher {publisher} sent no message {sequence}"
+        );
         let place = sequence.checked_sub(*due).map(|place| place as usize);
         let Some(place) = place.filter(|&place| came.get(place) != Some(&true)) else {
             bail!("duplicate: message {sequence} of publisher {publisher} came twice");
@@ -126,7 +136,7 @@ mod tests {
     fn competitors_may_reorder_but_not_repeat() {
         let mut checker = ShareChecker::new(FIRST, 1);
         for sequence in [1, 0, 3] {
-            checker.accept(FIRST, sequence, 4).unwrap();
+            checker.accept(FIRST, sequence, |_| 4).unwrap();
         }
         for (publisher, sequence, name) in [
             (FIRST, 0, "duplicate"),
@@ -134,10 +144,10 @@ mod tests {
             (FIRST, 4, "surplus"),
             (0, 2, "stray"),
         ] {
-            let error = checker.accept(publisher, sequence, 4).unwrap_err();
+            let error = checker.accept(publisher, sequence, |_| 4).unwrap_err();
             assert!(error.to_string().starts_with(name), "{error}");
         }
-        checker.accept(FIRST, 2, 4).unwrap();
+        checker.accept(FIRST, 2, |_| 4).unwrap();
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::connection::{Connection, Dialer};
+use super::connection::Connection;
+use super::dialer::Dialer;
 use super::engine::Engine;
 use super::plan::{Mode, Plan};
 use super::protocols::{Identity, Role};

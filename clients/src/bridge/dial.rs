@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use troika_config::{Address, BridgeTls};
-use troika_transport::{crypto_provider, pem};
+use troika_transport::pem;
+
+use crate::trust::Trust;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
@@ -41,15 +42,7 @@ impl Dialer {
 }
 
 fn connector(BridgeTls { ca_file, cert_file, key_file }: &BridgeTls) -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match ca_file {
-        Some(file) => pem::certificates(file).map_err(|why| anyhow!("ca_file {file:?}: {why}"))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    ensure!(!roots.is_empty(), "found no certificate authority to trust: give one in tls.ca_file");
-    let config = ClientConfig::builder_with_provider(crypto_provider())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots);
+    let config = Trust::from_setting(ca_file.as_deref()).config()?;
     let config = match (cert_file, key_file) {
         (None, None) => config.with_no_client_auth(),
         (Some(cert_file), Some(key_file)) => {

@@ -74,9 +74,11 @@ fn prepare(settings: &troika_config::Bridge) -> Result<(Routes, Dialer)> {
         "name must be 1 to {MAX_NAME_BYTES} letters, digits, '-' or '_'"
     );
     ensure!(password.is_none() || user.is_some(), "password needs a user");
-    for (key, text) in
-        [("client_id", Some(client_id)), ("user", user.as_ref()), ("password", password.as_ref())]
-    {
+    for (key, text) in [
+        ("client_id", Some(&**client_id)),
+        ("user", user.as_deref()),
+        ("password", password.as_deref()),
+    ] {
         let fits = text.is_none_or(|text| !text.is_empty() && packets::is_string(text));
         ensure!(fits, "{key} must have from 1 to 65535 bytes, and no NUL");
     }

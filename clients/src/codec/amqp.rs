@@ -20,6 +20,14 @@ pub const RESERVED: &[u8] = &[0; 2];
 /// The code 200, no text, and no method that failed.
 pub const NORMAL_CLOSE: &[u8] = &[0, 200, 0, 0, 0, 0, 0];
 
+// Flags, each of the methods that take it.
+pub const PASSIVE: u8 = 1;
+pub const DURABLE: u8 = 2;
+pub const EXCLUSIVE: u8 = 4;
+pub const NO_ACK: u8 = 2;
+pub const MANDATORY: u8 = 1;
+pub const MULTIPLE: u8 = 1;
+
 /// A class and a method within it.
 pub type Method = (u16, u16);
 pub const CONNECTION_CLASS: u16 = 10;

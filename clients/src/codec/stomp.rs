@@ -1,10 +1,16 @@
-//! The frames that a STOMP broker sends.
+//! The login to a STOMP broker, and the frames that it sends.
 
 use anyhow::{Context, Result, ensure};
 use memchr::memchr;
 
 /// The most that is searched for the end of a frame's headers, or of a body that has no `content-length`.
 const MAX_SEARCH_BYTES: usize = 64 * 1024;
+
+/// CONNECT has no escapes, so none of these may hold a line break or a NUL.
+pub fn connect(host: &str, user: &str, password: &str) -> Vec<u8> {
+    let login = format!("host:{host}\nlogin:{user}\npasscode:{password}");
+    format!("CONNECT\naccept-version:1.2\n{login}\n\n\0").into()
+}
 
 /// A frame, with only the headers that matter here. Of a repeated header, the first counts.
 #[derive(Default)]

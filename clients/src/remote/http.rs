@@ -8,7 +8,7 @@ use ureq::http::{Request, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{Login, Options, Url, encode};
-use crate::socket::authorities;
+use crate::trust::Trust;
 
 pub struct Http {
     url: Url,
@@ -17,7 +17,8 @@ pub struct Http {
 
 impl Http {
     pub fn new(url: Url, options: &Options) -> Result<Self> {
-        let roots = if url.has_tls { authorities(options.ca_file.as_deref())? } else { Vec::new() };
+        let trust = Trust::from_flag(options.ca_file.as_deref());
+        let roots = if url.has_tls { trust.authorities()? } else { Vec::new() };
         let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(troika_transport::crypto_provider())
@@ -62,7 +63,8 @@ impl Http {
             request = request.header("authorization", format!("Basic {encoded}"));
         }
         let request = request.header("content-type", "application/json").body(body)?;
-        let response = self.agent.run(request).with_context(|| format!("no answer from {url}"))?;
+        let response = self.agent.run(request).map_err(ureq::Error::into_io);
+        let response = response.with_context(|| format!("no answer from {url}"))?;
         let status = response.status();
         let body = response.into_body().into_with_config().read_to_vec()?;
         let error: Value = match (status, login) {

@@ -1,7 +1,7 @@
 //! A blocking socket and its two buffers.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +9,7 @@ use bytes::BytesMut;
 use socket2::{SockRef, TcpKeepalive};
 
 use super::{Options, Url};
-use crate::socket::{Connector, Socket};
+use crate::socket::{self, Connector, Socket};
 
 const READ_BYTES: usize = 64 << 10;
 /// Notices a broker that has vanished, and keeps a quiet connection in the tables of routers.
@@ -102,14 +102,7 @@ impl Link {
 }
 
 fn dial(url: &Url, timeout: Duration) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the host has no address"));
-    for address in (url.address.host.as_str(), url.address.port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-    }
-    let tcp = outcome?;
-    tcp.set_nodelay(true)?;
-    tcp.set_read_timeout(Some(timeout))?;
-    tcp.set_write_timeout(Some(timeout))?;
+    let tcp = socket::dial((url.address.host.as_str(), url.address.port), timeout)?;
     SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER))?;
     Ok(tcp)
 }

@@ -166,8 +166,9 @@ impl Mqtt {
                 self.send(Packet::PubComp(v5::PubComp::new(pkid, None)))?;
             }
             Packet::Disconnect(v5::Disconnect { reason_code, properties }) => {
-                let text = properties.and_then(|given| given.reason_string).unwrap_or_default();
-                bail!("the broker ended the connection: {reason_code:?} {text}");
+                let text = properties.and_then(|given| given.reason_string);
+                let reason = text.unwrap_or_else(|| format!("{reason_code:?}"));
+                bail!("the broker ended the connection: {reason}");
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use bytes::Buf;
 
 use super::link::Link;
 use super::{Login, Message, Options, Session, Url};
-use crate::codec::stomp::Frame;
+use crate::codec::stomp::{Frame, connect};
 
 const WINDOW: u64 = 256;
 const ESCAPES: [(char, char); 4] = [('\\', '\\'), ('\n', 'n'), ('\r', 'r'), (':', 'c')];
@@ -34,8 +34,7 @@ impl Stomp {
             "a STOMP login cannot hold a line break or a NUL"
         );
         let mut link = Link::open(url, options)?;
-        let login = format!("host:{host}\nlogin:{user}\npasscode:{password}");
-        link.output = format!("CONNECT\naccept-version:1.2\n{login}\n\n\0").into();
+        link.output = connect(host, &user, &password);
         let mut client =
             Self { link, asked: 1, answered: 0, deliveries: VecDeque::new(), unacknowledged: None };
         client.await_confirms().with_context(|| format!("cannot log in to {url}"))?;

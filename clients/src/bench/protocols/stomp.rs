@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::{Client, Decoded, Event, Identity, Request, Role, write_digits};
 use crate::bench::body::{Bodies, Stamp};
 use crate::bench::plan::Plan;
-use crate::codec::stomp::Frame;
+use crate::codec::stomp::{Frame, connect};
 
 /// The receipt id of every frame but SEND, whose ids are numbers.
 const REPLY_RECEIPT: &str = "reply";
@@ -46,10 +46,8 @@ impl Stomp {
         } else {
             subscribe += "ack:auto\n";
         }
-        let login =
-            format!("host:{}\nlogin:{}\npasscode:{}", plan.vhost(), plan.user(), plan.password());
         Self {
-            connect: format!("CONNECT\naccept-version:1.2\n{login}\n\n\0").into(),
+            connect: connect(plan.vhost(), plan.user(), plan.password()),
             subscribe: (identity.role == Role::Subscriber).then_some(subscribe),
             uses_topic,
             durable,

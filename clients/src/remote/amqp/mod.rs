@@ -15,10 +15,6 @@ use crate::codec::amqp::*;
 
 const WINDOW: usize = 1_024;
 const FRAME_BYTES: u32 = 128 << 10;
-const PASSIVE: u8 = 1;
-const EXCLUSIVE: u8 = 4;
-const MANDATORY: u8 = 1;
-const MULTIPLE: u8 = 1;
 
 /// A message with its properties as they were on the wire.
 #[derive(Default)]

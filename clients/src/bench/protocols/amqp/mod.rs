@@ -14,8 +14,6 @@ use crate::bench::workload::Feature;
 use crate::codec::Fields;
 use crate::codec::amqp::*;
 
-const MULTIPLE: u8 = 1;
-
 pub struct Amqp {
     start_ok: Vec<u8>,
     open: Vec<u8>,
@@ -38,7 +36,7 @@ pub struct Amqp {
     arriving_tag: u64,
     arriving_bytes: u64,
     unacknowledged_tag: Option<u64>,
-    /// A body that takes several frames, on its way in or out.
+    /// What has come of a body that takes several frames.
     long_body: Vec<u8>,
 }
 
@@ -168,13 +166,11 @@ impl Client for Amqp {
             self.next_template = 0;
         }
         self.uncommitted += u64::from(self.transactional);
-        if (1..=self.max_payload_bytes).contains(&self.body_bytes) {
-            return write_frame(BODY_FRAME, CHANNEL, out, |out| bodies.write(stamp, out));
-        }
-        self.long_body.clear();
-        bodies.write(stamp, &mut self.long_body);
-        for part in self.long_body.chunks(self.max_payload_bytes) {
-            write_frame(BODY_FRAME, CHANNEL, out, |out| out.extend_from_slice(part));
+        let mut start = 0;
+        while start < self.body_bytes {
+            let end = self.body_bytes.min(start + self.max_payload_bytes);
+            write_frame(BODY_FRAME, CHANNEL, out, |out| bodies.write_part(stamp, start..end, out));
+            start = end;
         }
     }
 

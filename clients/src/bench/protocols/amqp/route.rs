@@ -14,10 +14,6 @@ const TIME_TO_LIVE_MS: i32 = 3_600_000;
 const DELAY_MS: i32 = 50;
 const HEADER_BINDINGS: i32 = 20;
 
-const PASSIVE: u8 = 1;
-const DURABLE: u8 = 2;
-const NO_ACK: u8 = 2;
-
 const HAS_HEADERS: u16 = 0x2000;
 const HAS_DELIVERY_MODE: u16 = 0x1000;
 const HAS_PRIORITY: u16 = 0x0800;
