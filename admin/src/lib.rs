@@ -7,6 +7,7 @@ pub mod definitions;
 mod http;
 mod metrics;
 mod relay;
+mod users;
 mod websocket;
 
 pub use api::Api;

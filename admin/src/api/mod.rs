@@ -4,6 +4,8 @@
 //! binding is an ordinary command in the caller's name, so the core checks its rights, and its
 //! answer follows the sync.
 
+mod checks;
+mod draft;
 mod endpoints;
 mod error;
 pub(crate) mod json;

@@ -7,6 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 use troika_config::Secret;
 
+use crate::users::Tags;
+
 pub const RABBITMQ_HASHES: [(&str, &str); 2] = [
     ("rabbit_password_hashing_sha256", "$rabbitmq-sha256$"),
     ("rabbit_password_hashing_sha512", "$rabbitmq-sha512$"),
@@ -88,7 +90,7 @@ pub struct User {
     pub password: Option<Secret>,
     pub password_hash: Option<String>,
     pub hashing_algorithm: Option<String>,
-    #[serde(default, deserialize_with = "tags")]
+    #[serde(default, deserialize_with = "Tags::read")]
     pub tags: Vec<String>,
     #[serde(default, deserialize_with = "fields")]
     pub limits: Fields,
@@ -239,21 +241,6 @@ pub struct Parameter {
     pub name: String,
     pub component: Option<String>,
     pub vhost: Option<String>,
-}
-
-/// Older versions of RabbitMQ join them with commas.
-fn tags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "tags must be text, or a list of text")]
-    enum Written {
-        Joined(String),
-        List(Vec<String>),
-    }
-    let tags = match Written::deserialize(deserializer)? {
-        Written::Joined(text) => text.split(',').map(|tag| tag.trim().into()).collect(),
-        Written::List(tags) => tags,
-    };
-    Ok(tags.into_iter().filter(|tag: &String| !tag.is_empty()).collect())
 }
 
 /// Older versions write an empty object as an empty list.

@@ -7,8 +7,8 @@ use troika_broker::{Broker, Destination, Grant, Grantee, QueueName, Table};
 use troika_pipelines::Pipelines;
 
 use super::document::*;
-use super::rights::named_limits;
 use crate::api::json::table_to_json;
+use crate::users::limits_to_json;
 
 /// With `only`, there is no user or right in it, and its entries name no virtual host.
 pub(super) fn export(broker: &Broker, pipelines: &Pipelines, only: Option<&str>) -> Document {
@@ -29,7 +29,7 @@ pub(super) fn export(broker: &Broker, pipelines: &Pipelines, only: Option<&str>)
     document
 }
 
-fn user(mut user: troika_broker::User) -> User {
+fn user(user: troika_broker::User) -> User {
     let hash = user.password_hash.unwrap_or_default();
     let mut known = RABBITMQ_HASHES.into_iter();
     let (algorithm, hash) = match known.find(|(_, prefix)| hash.starts_with(prefix)) {
@@ -37,9 +37,8 @@ fn user(mut user: troika_broker::User) -> User {
         None if hash.is_empty() => (RABBITMQ_HASHES[0].0, hash),
         None => (OWN_HASH, hash),
     };
-    let limits = named_limits(&mut user.limits).into_iter();
     User {
-        limits: limits.filter_map(|(key, limit)| Some((key.into(), (*limit)?.into()))).collect(),
+        limits: limits_to_json(user.limits),
         name: user.name,
         password: None,
         password_hash: Some(hash),

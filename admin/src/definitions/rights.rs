@@ -5,25 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use regex_lite::Regex;
 use troika_broker::{
     ADMINISTRATOR, Change, Grantee, MONITORING, Password, Permission, TOPIC_EXCHANGE, TopicRules,
-    UserLimits,
 };
 
 use super::document::{self, Document, OWN_HASH, RABBITMQ_HASHES, TopicPermission, User};
 use super::plan::{NO_MEANING, Plan};
 use super::topic_regex::{self, Verb};
+use crate::users::named_limits;
 
 /// Any other tag would put its user in a group here, with that group's rights.
 const RABBITMQ_TAGS: [&str; 4] = [ADMINISTRATOR, MONITORING, "policymaker", "management"];
-
-/// Each limit with its key in a document.
-pub(super) fn named_limits(limits: &mut UserLimits) -> [(&'static str, &mut Option<u64>); 4] {
-    [
-        ("max-connections", &mut limits.connections),
-        ("max-queues", &mut limits.queues),
-        ("max-publishes-per-second", &mut limits.publishes_per_second),
-        ("max-stored-bytes", &mut limits.stored_bytes),
-    ]
-}
 
 pub(super) fn add(plan: &mut Plan, document: &Document) {
     let is_foreign = document.troika_version.is_none();

@@ -46,8 +46,7 @@ pub trait Host {
     /// message, unless it carries a row.
     fn reject(&mut self, rejection: Rejection<'_>);
 
-    /// The payload retained at `topic`, which matches one of
-    /// [`Query::retained_filters`](crate::Query::retained_filters).
+    /// The payload retained at `topic`.
     fn retained(&self, topic: &str) -> Option<Vec<u8>>;
 }
 

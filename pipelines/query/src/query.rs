@@ -1,12 +1,13 @@
 //! A checked statement, and what can be told about it without running it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::{panic, thread};
 
 use troika_expressions::Mistake;
 use troika_expressions::sqlparser::tokenizer::Location;
 
-use crate::plan::{self, Column, Plan};
+use crate::plan::{self, Plan};
 use crate::{Sink, Source, SqlError, syntax};
 
 /// sqlparser prints, copies and compares its trees recursively, and unoptimised it takes tens of
@@ -50,15 +51,8 @@ impl Query {
 
     /// The names of the CSV tables that it looks things up in.
     pub fn tables(&self) -> Vec<&str> {
-        distinct(self.plan.lookups.iter().map(|lookup| lookup.table.as_str()))
-    }
-
-    /// MQTT filters that bound the topics whose retained values it reads.
-    pub fn retained_filters(&self) -> Vec<&str> {
-        distinct(self.plan.columns.iter().filter_map(|column| match column {
-            Column::Retained { topic, .. } => Some(topic.filter.as_str()),
-            _ => None,
-        }))
+        let names = self.plan.lookups.iter().map(|lookup| lookup.table.as_str());
+        Vec::from_iter(BTreeSet::from_iter(names))
     }
 
     /// The names of the columns that its state is kept by, in order.
@@ -75,13 +69,6 @@ impl Query {
     pub(crate) fn error(&self, mistake: &Mistake) -> SqlError {
         locate(mistake, &self.sql)
     }
-}
-
-fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut names: Vec<_> = names.collect();
-    names.sort_unstable();
-    names.dedup();
-    names
 }
 
 fn locate(mistake: &Mistake, sql: &str) -> SqlError {

@@ -102,7 +102,7 @@ impl Table {
         self.lines.len()
     }
 
-    pub fn columns(&self) -> &[String] {
+    pub(crate) fn columns(&self) -> &[String] {
         &self.columns
     }
 

@@ -6,6 +6,7 @@
 mod destination;
 mod fault;
 mod frontend;
+mod percent;
 mod properties;
 mod session;
 mod wire;

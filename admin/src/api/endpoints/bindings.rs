@@ -16,9 +16,9 @@ use troika_broker::{
 };
 
 use super::exchanges::{self, real_name};
-use super::queues::{OfKind, split_name};
+use super::queue_kinds::{OfKind, split_name};
+use crate::api::checks::{check_name, checked_table};
 use crate::api::json::{self, Object, done, ok, table_to_json};
-use crate::api::message::{check_name, checked_table};
 use crate::api::request::{Item, Listing};
 use crate::api::{Caller, Error, Reply};
 

@@ -10,7 +10,7 @@ use troika_broker::{
 };
 
 use super::NODE;
-use super::queues::split_name;
+use super::queue_kinds::split_name;
 use crate::api::json::{done, ok};
 use crate::api::request::{Item, Listing};
 use crate::api::{Caller, Error, Reply};

@@ -9,8 +9,8 @@ use serde_json::{Value as Json, json};
 use troika_broker::{Command, ExchangeDefinition, ExchangeView, Step};
 
 use super::queues::Conditions;
+use crate::api::checks::{check_name, checked_table};
 use crate::api::json::{self, Object, done, ok, put_metered, stored, table_to_json};
-use crate::api::message::{check_name, checked_table};
 use crate::api::request::{Item, Listing};
 use crate::api::{Caller, Error, Reply};
 

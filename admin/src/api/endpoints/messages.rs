@@ -8,9 +8,10 @@ use tokio::task::block_in_place;
 use troika_broker::{Answer, Command, Message, Outcome};
 
 use super::exchanges::real_name;
-use super::queues::OfKind;
+use super::queue_kinds::OfKind;
+use crate::api::draft::Draft;
 use crate::api::json::{self, ok};
-use crate::api::message::{self, Draft, Encoding};
+use crate::api::message::{self, Encoding};
 use crate::api::request::Item;
 use crate::api::{Caller, Error, Reply};
 

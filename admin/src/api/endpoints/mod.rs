@@ -10,6 +10,7 @@ pub(super) mod moves;
 pub(super) mod overview;
 pub(super) mod pipelines;
 pub(super) mod policies;
+mod queue_kinds;
 pub(super) mod queues;
 pub(super) mod rights;
 pub(super) mod sessions;

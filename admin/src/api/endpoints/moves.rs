@@ -12,7 +12,7 @@ use troika_broker::{
     Settle, Spelling, TransactionStep, Value,
 };
 
-use super::queues::OfKind;
+use super::queue_kinds::OfKind;
 use crate::api::json::{self, ok};
 use crate::api::request::Channel;
 use crate::api::{Caller, Error, Reply};

@@ -9,8 +9,8 @@ use serde_json::{Value as Json, json};
 use troika_broker::PolicyView;
 use troika_config::{Policy, PolicyTarget, PolicyValue};
 
+use crate::api::checks::check_name;
 use crate::api::json::{self, done, ok, stored};
-use crate::api::message::check_name;
 use crate::api::request::Listing;
 use crate::api::{Caller, Error, Reply};
 

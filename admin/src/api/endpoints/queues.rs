@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use axum::body::Bytes;
 use axum::extract::{Path, Query};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::block_in_place;
 use troika_broker::{
@@ -14,6 +14,7 @@ use troika_broker::{
 };
 
 use super::NODE;
+use super::queue_kinds::{Kind, OfKind, split_name};
 use crate::api::json::{self, Object, done, message_stats, ok, stored, table_to_json};
 use crate::api::request::{Channel, Item, Listing};
 use crate::api::{Caller, Error, Reply};
@@ -22,63 +23,6 @@ const HEAD_TIMESTAMP: &str = "head_message_timestamp";
 /// One request reads from disk the first message of this many queues, if their mean is no larger.
 const MAX_HEADS_READ: usize = 200;
 const MAX_HEAD_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    #[default]
-    Queue,
-    Session,
-    Subscription,
-    Share,
-    Delay,
-    All,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-pub struct OfKind {
-    #[serde(default)]
-    kind: Kind,
-}
-
-pub fn split_name(name: &QueueName) -> (Kind, Cow<'_, str>) {
-    match name {
-        QueueName::Public(name) => (Kind::Queue, name.into()),
-        QueueName::Session(name) => (Kind::Session, name.into()),
-        QueueName::Subscription(name) => (Kind::Subscription, name.into()),
-        QueueName::ShareGroup { group, filter } => {
-            (Kind::Share, format!("{group}/{filter}").into())
-        }
-        QueueName::Delay(hold_ms) => (Kind::Delay, hold_ms.to_string().into()),
-    }
-}
-
-impl OfKind {
-    pub const PUBLIC: Self = Self { kind: Kind::Queue };
-
-    pub fn find(self, caller: &Caller, name: &str) -> Result<QueueView, Error> {
-        let whole = match self.kind {
-            Kind::Queue | Kind::All => Some(QueueName::Public(name.into())),
-            Kind::Session => Some(QueueName::Session(name.into())),
-            Kind::Subscription => Some(QueueName::Subscription(name.into())),
-            Kind::Share => name.split_once('/').map(|(group, filter)| QueueName::ShareGroup {
-                group: group.into(),
-                filter: filter.into(),
-            }),
-            Kind::Delay => name.parse().ok().map(QueueName::Delay),
-        };
-        let found = whole.and_then(|whole| caller.broker().queue(caller.vhost(), &whole));
-        found.ok_or_else(|| Error::missing("queue", name))
-    }
-
-    /// Only its own client takes messages from any other kind of queue.
-    pub fn find_public(self, caller: &Caller, name: &str) -> Result<QueueName, Error> {
-        match self.find(caller, name)?.name {
-            name @ QueueName::Public(_) => Ok(name),
-            _ => Err(Error::bad_request("this kind of queue can only be peeked at or purged")),
-        }
-    }
-}
 
 impl Item for QueueView {
     fn vhost(&self) -> Option<&str> {

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use troika_broker::{Attach, Command, SessionView, Step, SubscriptionTarget, SubscriptionView};
 
 use super::clients::connection_name;
-use super::queues::split_name;
+use super::queue_kinds::split_name;
 use crate::api::json::{done, ok};
 use crate::api::request::{Item, Listing};
 use crate::api::{Caller, Error, Reply};

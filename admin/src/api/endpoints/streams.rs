@@ -14,7 +14,7 @@ use troika_broker::{
     QueueName, Request, StreamRead, StreamStart, Value,
 };
 
-use super::queues::OfKind;
+use super::queue_kinds::OfKind;
 use crate::api::json::{self, done, ok};
 use crate::api::message::{self, Encoding};
 use crate::api::request::Channel;

@@ -9,15 +9,10 @@ use troika_broker::{Change, Password, User, UserLimits};
 use crate::api::json::{self, done, ok, stored};
 use crate::api::request::Listing;
 use crate::api::{Caller, Error, Reply};
+use crate::users::{Tags, limits_to_json};
 
 fn describe(User { name, tags, password_hash, limits }: &User) -> Json {
-    let mut limits = json!({
-        "max-connections": limits.connections,
-        "max-queues": limits.queues,
-        "max-publishes-per-second": limits.publishes_per_second,
-        "max-stored-bytes": limits.stored_bytes,
-    });
-    limits.as_object_mut().expect("just made").retain(|_, limit| !limit.is_null());
+    let limits = limits_to_json(*limits);
     json!({ "name": name, "tags": tags, "has_password": password_hash.is_some(), "limits": limits })
 }
 
@@ -33,13 +28,6 @@ pub async fn list(caller: Caller, Query(listing): Query<Listing>) -> Reply {
 
 pub async fn get(caller: Caller, Path(name): Path<String>) -> Reply {
     ok(describe(&find(&caller, &name)?))
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a list of tags, or tags between commas")]
-enum Tags {
-    List(Vec<String>),
-    Text(String),
 }
 
 #[derive(Deserialize)]
@@ -84,13 +72,7 @@ pub async fn put(caller: Caller, Path(name): Path<String>, body: Bytes) -> Reply
     let (password, old) = (declared.password()?, caller.broker().user(&name));
     let is_new = old.is_none();
     let (old_tags, old_limits) = old.map(|user| (user.tags, user.limits)).unwrap_or_default();
-    let tags = match declared.tags {
-        None => old_tags,
-        Some(Tags::List(tags)) => tags,
-        Some(Tags::Text(text)) => {
-            text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(String::from).collect()
-        }
-    };
+    let tags = declared.tags.map_or(old_tags, Tags::into_list);
     let limits = declared.limits.map_or(old_limits, |limits| UserLimits {
         connections: limits.max_connections,
         queues: limits.max_queues,

@@ -1,21 +1,19 @@
 //! Gives each name in a statement its meaning, and each value its slot.
 
 use troika_expressions::json::{Paths, Step};
-use troika_expressions::sqlparser::ast::{AccessExpr, Expr, Function, Ident, Subscript};
+use troika_expressions::sqlparser::ast::{AccessExpr, Expr, Ident, Subscript};
 use troika_expressions::sqlparser::tokenizer::{Location, Span};
-use troika_expressions::{Mistake, Scope, arguments, compile, quoted};
+use troika_expressions::{Mistake, Scope, compile, quoted};
 
 use super::aggregates::{self, Over};
 use super::literals::{number, text};
-use super::{Aggregate, Column, Fields, Lookup, Slot, Template, Window};
+use super::{Aggregate, Column, Fields, Lookup, Slot, Window};
 use crate::syntax::{Item, Statement};
 
 /// Bounds the work for each row. An alias counts in full wherever it is used.
 const MAX_PARTS: usize = 20_000;
 /// An operation takes about as long as a pass over this many bytes.
 const STEPS_PER_PART: usize = 16;
-/// Each can take megabytes.
-const MAX_PATTERNS: usize = 64;
 /// An alias can lead to another through the topic of `retained`.
 const MAX_ALIAS_NESTING: usize = 3;
 
@@ -43,7 +41,7 @@ pub(super) struct Binder<'s> {
     expanding: Vec<usize>,
     pub steps: usize,
     parts: usize,
-    patterns: usize,
+    pub patterns: usize,
 }
 
 impl Scope for Binder<'_> {
@@ -197,68 +195,8 @@ impl<'s> Binder<'s> {
     }
 
     /// Such a row comes from no one message.
-    fn is_window_row(&self) -> bool {
+    pub fn is_window_row(&self) -> bool {
         self.stage == Stage::Output && self.window.is_timed()
-    }
-
-    fn call(
-        &mut self,
-        tree: &Expr,
-        call: &Function,
-        depth: usize,
-    ) -> Result<Option<Slot>, Mistake> {
-        let refuse = |cause: &str| Err(Mistake::about(tree, cause));
-        let name = call.name.to_string();
-        let usage = match name.as_str() {
-            name if aggregates::NAMES.contains(&name) => {
-                return self.aggregate(tree, call, depth).map(Some);
-            }
-            _ if call.over.is_some() || call.filter.is_some() => return Ok(None),
-            name if name.starts_with("regexp_") => return self.count_pattern(tree),
-            name if Window::FUNCTIONS.contains(&name) => {
-                return refuse("a window belongs in GROUP BY");
-            }
-            "unnest" => {
-                return refuse("UNNEST follows the source: FROM \"topic\", UNNEST(list) AS item");
-            }
-            "level" | "header" | "now" if self.is_window_row() => return Err(not_grouped(tree)),
-            "level" => "level(number)",
-            "header" => "header('name')",
-            "now" => "now()",
-            "lookup" => "lookup('table', key, 'column')",
-            "lookup_ip" => "lookup_ip('table', address, 'column')",
-            "retained" => "retained('topic') or retained('topic', 'path')",
-            _ => return Ok(None),
-        };
-        let location =
-            call.name.0[0].as_ident().map_or(Location::new(1, 1), |name| name.span.start);
-        let column = match (name.as_str(), &arguments(tree, call)?[..]) {
-            ("level", [level]) => Column::Level(number(level, 1..=usize::from(u16::MAX))? - 1),
-            ("header", [name]) => Column::Header(text(name, "a header's name")?.into()),
-            ("now", []) => Column::ArrivalTime,
-            ("lookup" | "lookup_ip", [table, key, column]) => {
-                let key = self.bind(key, depth)?;
-                let table = text(table, "a table's name")?.into();
-                let column = text(column, "a column's name")?.into();
-                self.lookups.push(Lookup {
-                    table,
-                    column,
-                    by_prefix: name == "lookup_ip",
-                    location,
-                });
-                Column::Lookup { lookup: self.lookups.len() - 1, key }
-            }
-            ("retained", [topic, path @ ..]) if path.len() < 2 => {
-                let path = path.first().map(|path| Paths::parse(path)).transpose()?;
-                let name = |name: &str| self.named(name, location, depth);
-                Column::Retained {
-                    topic: Template::parse(text(topic, "a topic")?, location, name)?,
-                    path,
-                }
-            }
-            _ => return refuse(&format!("expected {usage}")),
-        };
-        Ok(Some(self.add(column)))
     }
 
     /// Binds a name that is written inside a topic.
@@ -272,12 +210,6 @@ impl<'s> Binder<'s> {
             ));
         }
         self.bind(&Expr::Identifier(Ident::with_span(Span::new(at, at), name)), depth)
-    }
-
-    fn count_pattern(&mut self, tree: &Expr) -> Result<Option<Slot>, Mistake> {
-        self.patterns += 1;
-        let cause = || format!("a statement may have at most {MAX_PATTERNS} regular expressions");
-        if self.patterns > MAX_PATTERNS { Err(Mistake::about(tree, cause())) } else { Ok(None) }
     }
 }
 
@@ -319,6 +251,6 @@ fn step(tree: &Expr, access: &AccessExpr) -> Result<Step, Mistake> {
     }
 }
 
-fn not_grouped(tree: &Expr) -> Mistake {
+pub(super) fn not_grouped(tree: &Expr) -> Mistake {
     Mistake::about(tree, format!("{tree} must be in GROUP BY, or inside an aggregate such as last"))
 }

@@ -4,6 +4,7 @@
 mod aggregates;
 mod binder;
 mod build;
+mod calls;
 mod literals;
 mod places;
 mod template;

@@ -62,12 +62,11 @@ fn a_bad_table_is_refused_with_its_line() {
 }
 
 #[test]
-fn retained_values_are_read_only_within_the_stated_filter() {
+fn retained_values_are_read_by_topics_to_which_no_value_adds_a_level() {
     let mut pipeline = Pipeline::new(
         "SELECT id AS room, retained('rooms/{room}', 'max') AS max, retained('mode') AS mode FROM \"#\"
          WHERE t > retained('limits/{room}')",
     );
-    assert_eq!(pipeline.query.retained_filters(), ["limits/+", "mode", "rooms/+"]);
     pipeline.out.retained =
         [("limits/a", "30\n"), ("limits/a/b", "0"), ("rooms/a", r#"{"max": 4}"#), ("mode", "eco")]
             .into();

@@ -1,5 +1,6 @@
 //! One pipeline at work.
 
+mod commit;
 mod outbox;
 mod output;
 mod spaces;

@@ -7,25 +7,25 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::{block_in_place, yield_now};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 use troika_broker::{
-    Broker, Command, Consume, Delivery, Filter, Outcome, QueueName, Refusal, Settle, Spelling,
-    StreamRead, StreamStart, TransactionStep,
+    Broker, Command, Consume, Delivery, Filter, QueueName, Refusal, Spelling, StreamRead,
+    StreamStart,
 };
-use troika_query::{Running, Sink, Source};
+use troika_query::{Running, Source};
 
+use super::commit::Batch;
 use super::outbox::{MAX_PUBLISHES, Parcel};
-use super::output::{Emitter, Output, publish};
+use super::output::{Emitter, Output};
 use super::spaces::Position;
 use super::trail::Passage;
-use super::{Pipeline, Spaces, input_queue, now_ms, provision, store, topology};
+use super::{Pipeline, Spaces, input_queue, now_ms, provision};
 use crate::catalog::Site;
-use crate::link::{CHANNEL, Link};
+use crate::link::Link;
 use crate::{Error, Status};
 
 /// After this long at work, other tasks get the thread. It is enough for what one read of a socket
@@ -48,7 +48,6 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 const RECHECK: Duration = Duration::from_millis(50);
 /// The wall clock may be set meanwhile.
 const LONGEST_SLEEP_MS: i64 = 3_600_000;
-const HELD_BACK_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
     pub broker: Broker,
@@ -58,20 +57,10 @@ pub(super) struct Worker {
     pub link: Link,
     pub output: Output,
     pub outbox: VecDeque<Parcel>,
-    position: Position,
-    batch: Batch,
+    pub position: Position,
+    pub batch: Batch,
     /// Kept for its room.
     topic: Vec<u8>,
-}
-
-/// What has been done since the last commit.
-#[derive(Default)]
-struct Batch {
-    /// When it must be committed, if anything has been done.
-    deadline: Option<Instant>,
-    messages: u64,
-    bytes: usize,
-    last_tag: u64,
 }
 
 /// Runs the pipeline from its stored state, until something keeps it from reading.
@@ -275,61 +264,6 @@ impl Worker {
         let (arrival_ms, position) = (delivery.arrived_ms as i64, self.position.count);
         let input = troika_query::Message { topic, payload, header: &header, arrival_ms, position };
         running.push(&input, &mut Emitter { output: &mut self.output, cause: Some(message) });
-    }
-
-    /// Acknowledges the batch's input, stores its state, and publishes or parks its output.
-    async fn commit_batch(&mut self) -> Result<(), Error> {
-        let Batch { messages, last_tag: tag, .. } = std::mem::take(&mut self.batch);
-        let mut steps = Vec::with_capacity(3 + self.output.len());
-        if messages > 0 {
-            let settle = Settle { tag, cumulative: true, outcome: Outcome::Ack };
-            steps.push(TransactionStep::Settle(CHANNEL, settle));
-            steps.push(self.spaces.save_position(&self.position));
-        }
-        steps.extend(self.take_changes());
-
-        let (own_steps, rows) = (steps.len(), self.output.rows.len());
-        let mut is_sent = false;
-        if self.output.len() <= MAX_PUBLISHES && (rows == 0 || self.pipeline.endpoint.is_none()) {
-            let output = self.output.reports.iter().chain(&self.output.rows).cloned();
-            steps.extend(output.map(publish).map(TransactionStep::Publish));
-            is_sent = self.commit(&steps).await.is_ok();
-        }
-        if !is_sent {
-            steps.truncate(own_steps);
-            steps.push(self.park());
-            self.note_parked();
-            self.commit(&steps).await?;
-        }
-        self.output.count(messages, if is_sent { rows } else { 0 });
-        self.output.rows.clear();
-        self.output.reports.clear();
-        self.output.bytes = 0;
-        if is_sent { Ok(()) } else { self.drain().await }
-    }
-
-    fn take_changes(&mut self) -> Option<TransactionStep> {
-        let mut engine = self.pipeline.engine.lock();
-        let (running, mut changes) = (engine.as_mut()?, Vec::new());
-        running.take_changes(&mut |key, value| changes.push((key.into(), value.map(Arc::from))));
-        self.pipeline.progress.lock().state_bytes = running.state_bytes();
-        (!changes.is_empty()).then(|| store::put(&self.spaces.state, changes))
-    }
-
-    /// Does not wait for the sync: the journal keeps the order, and rows wait for it themselves.
-    pub async fn commit(&mut self, steps: &[TransactionStep]) -> Result<(), Refusal> {
-        if let Sink::Stream(name) = self.pipeline.query.sink() {
-            // If it was deleted, a publish would declare a plain queue in its place.
-            self.link.tell(topology::declare(QueueName::Public(name.clone()), true));
-        }
-        let mut commit = pin!(self.link.connection.commit(steps));
-        if let Ok(outcome) = timeout(HELD_BACK_AFTER, &mut commit).await {
-            return outcome;
-        }
-        let reason =
-            "publishers are held back, for memory, disk space, a slow disk or the user's rate";
-        self.set_status(Status::Waiting(reason.into()));
-        commit.await.inspect(|()| self.set_status(Status::Running))
     }
 
     pub fn set_status(&self, status: Status) {

@@ -6,12 +6,14 @@
 mod acknowledge;
 mod connect;
 mod deliver;
+mod own_queue;
 mod queue_headers;
 mod replies;
 mod requests;
 mod send;
 mod subscribe;
 mod subscriptions;
+mod temporary;
 mod transactions;
 mod unsubscribe;
 

@@ -49,3 +49,7 @@ pub fn declare_for_send(
     }
     Ok(())
 }
+
+pub fn exclusive_queue(name: QueueName) -> QueueDefinition {
+    QueueDefinition { durable: false, exclusive: true, ..QueueDefinition::durable(name) }
+}

@@ -1,13 +1,12 @@
-//! SUBSCRIBE, and the subscriptions that `reply-to:/temp-queue/` implies.
+//! SUBSCRIBE.
 
 use troika_broker::{
-    BindOptions, BindingDefinition, ChannelId, Command, Consume, Declaration, Identity,
-    PrefetchScope, QueueDefinition, QueueName, STREAM_NAME, STREAM_OFFSET, StreamRead,
-    TOPIC_EXCHANGE, Value,
+    BindOptions, BindingDefinition, ChannelId, Command, Consume, PrefetchScope, QueueName,
+    STREAM_NAME, STREAM_OFFSET, StreamRead, TOPIC_EXCHANGE, Value,
 };
 
 use super::subscriptions::{AckMode, Subscription};
-use super::{Link, Requests, Session, check_length, queue_headers};
+use super::{Requests, Session, check_length, queue_headers};
 use crate::destination::{Destination, Purpose, virtual_topic};
 use crate::fault::{Fault, Quoted, fault};
 use crate::wire::{Frame, Version};
@@ -103,123 +102,7 @@ impl Session {
         Ok(())
     }
 
-    /// The queue of a subscription to a topic or an exchange.
-    fn own_queue(
-        &self,
-        frame: &Frame<'_>,
-        destination: &str,
-        channel: ChannelId,
-        link: &Link,
-    ) -> Result<QueueDefinition, Fault> {
-        let settings = queue_headers::settings(frame)?;
-        let asks_to_stay = frame.flag("auto-delete")? == Some(false);
-        let asks_for_disk = queue_headers::durable(frame)? == Some(true);
-        if let Some(name) = frame.get("x-queue-name").filter(|name| !name.is_empty()) {
-            let exclusive = frame.flag("exclusive")?.unwrap_or(false);
-            let (name, durable) = (QueueName::Public(name.into()), asks_for_disk && !exclusive);
-            return Ok(QueueDefinition {
-                name,
-                durable,
-                exclusive,
-                auto_delete: !asks_to_stay,
-                settings,
-            });
-        }
-        let durable_name = match self.activemq_durable(frame, link)? {
-            None if asks_for_disk && asks_to_stay => {
-                let id = frame.require(
-                    "id",
-                    "names a durable subscription from one connection to the next",
-                )?;
-                Some(rabbitmq_durable(&id, destination, link))
-            }
-            name => name,
-        };
-        Ok(match durable_name {
-            Some(name) => QueueDefinition { settings, ..QueueDefinition::durable(name) },
-            None => QueueDefinition {
-                settings,
-                auto_delete: true,
-                ..exclusive_queue(QueueName::Subscription(format!("{}-{channel}", self.id)))
-            },
-        })
-    }
-
-    /// The queue of the durable subscription that the frame names in ActiveMQ's way, if it does.
-    pub(super) fn activemq_durable(
-        &self,
-        frame: &Frame<'_>,
-        link: &Link,
-    ) -> Result<Option<QueueName>, Fault> {
-        // The second is ActiveMQ's own misspelling, which its older scripts use.
-        let headers =
-            ["activemq.subscriptionName", "activemq.subcriptionName", "durable-subscription-name"];
-        let Some(name) = headers.into_iter().find_map(|header| frame.get(header)) else {
-            return Ok(None);
-        };
-        let client_id = self.client_id.as_deref().ok_or_else(|| {
-            fault!(
-                "the durable subscription {} needs a 'client-id' header on CONNECT",
-                Quoted(&name)
-            )
-        })?;
-        Ok(Some(durable_queue("client", client_id, &name, link)))
-    }
-
-    /// The queue behind a temporary destination, to which the connection is then subscribed.
-    pub(super) fn reply_queue(
-        &mut self,
-        destination: &str,
-        requests: &mut Requests<'_>,
-    ) -> Result<String, Fault> {
-        if let Some(name) = self.temporary_queues.get(destination) {
-            return Ok(name.clone());
-        }
-        let channel =
-            self.subscriptions.new_channel(requests.link.settings().limits.subscriptions)?;
-        let subscription = Subscription {
-            id: Some(destination.into()),
-            destination: destination.into(),
-            shows_own_destination: true,
-            is_implicit: true,
-            ..Subscription::default()
-        };
-        self.register(channel, subscription)?;
-        let name = self.temporary_queue(destination, requests);
-        let consume = Consume {
-            stream: None,
-            consumer: 0,
-            tag: None,
-            queue: QueueName::Public(name.clone()),
-            auto_ack: true,
-            exclusive: false,
-            priority: 0,
-            selector: None,
-        };
-        requests.prepare(channel, Command::Consume(Box::new(consume)));
-        Ok(name)
-    }
-
-    fn temporary_queue(&mut self, destination: &str, requests: &mut Requests<'_>) -> String {
-        let name = self.temporary_queues.entry(destination.into()).or_insert_with(|| {
-            let name = format!("amq.gen-{}{:016x}", self.id, fastrand::u64(..));
-            let queue = Box::new(exclusive_queue(QueueName::Public(name.clone())));
-            requests.prepare(0, Command::DeclareQueue(queue, Declaration::Generated));
-            name
-        });
-        name.clone()
-    }
-
-    /// An ActiveMQ script subscribes to its temporary queue itself, and must get every reply.
-    fn end_implicit_subscription(&mut self, destination: &str, link: &mut Link) {
-        if let Some(channel) = self.subscriptions.with_id(destination)
-            && self.subscriptions.get(channel).is_some_and(|subscription| subscription.is_implicit)
-        {
-            self.end_subscription(channel, link);
-        }
-    }
-
-    fn register(
+    pub(super) fn register(
         &mut self,
         channel: ChannelId,
         mut subscription: Subscription,
@@ -227,23 +110,6 @@ impl Session {
         self.write_opening(channel, &mut subscription);
         self.subscriptions.insert(channel, subscription)
     }
-}
-
-pub(super) fn rabbitmq_durable(id: &str, destination: &str, link: &Link) -> QueueName {
-    durable_queue("destination", destination, id, link)
-}
-
-/// The name includes the user, so that nobody reads another's backlog by guessing an id. It is
-/// stored, and must not change.
-fn durable_queue(kind: &str, scope: &str, name: &str, link: &Link) -> QueueName {
-    let user = link.identity().and_then(Identity::name).unwrap_or_default();
-    let [user, scope, name] =
-        [user, scope, name].map(|part| part.replace('%', "%25").replace(' ', "%20"));
-    QueueName::Subscription(format!("{name} {kind}={scope} user={user}"))
-}
-
-fn exclusive_queue(name: QueueName) -> QueueDefinition {
-    QueueDefinition { durable: false, exclusive: true, ..QueueDefinition::durable(name) }
 }
 
 fn bind(queue: &QueueName, exchange: &str, key: String, selector: Option<String>) -> Command {

@@ -2,7 +2,7 @@
 
 use troika_broker::{ChannelId, Command, QueueName, STREAM_NAME};
 
-use super::subscribe::rabbitmq_durable;
+use super::own_queue::rabbitmq_durable;
 use super::{Link, Reply, Requests, Session, queue_headers};
 use crate::destination::{Destination, Purpose};
 use crate::fault::{Fault, Quoted, fault};
@@ -77,14 +77,6 @@ impl Session {
         } else {
             link.ask(channel, Command::CloseChannel, Reply::Unsubscribed(channel));
         }
-    }
-
-    fn abandoned_temporary_queue(&mut self, channel: ChannelId) -> Option<QueueName> {
-        let destination = &self.subscriptions.get(channel)?.destination;
-        if self.subscriptions.with_destination(destination).next().is_some() {
-            return None;
-        }
-        self.temporary_queues.remove(destination).map(QueueName::Public)
     }
 }
 

@@ -150,7 +150,7 @@ impl Packet {
     }
 
     /// Checks MQTT-2.1.3-1, MQTT-2.2.1-4, MQTT-2.2.2-1, MQTT-3.2.2-1 and MQTT-3.3.1-2.
-    pub fn decode(first_byte: u8, body: &[u8], version: Version) -> Self {
+    pub(super) fn decode(first_byte: u8, body: &[u8], version: Version) -> Self {
         let mut cursor = Cursor(body);
         let properties = |cursor: &mut Cursor| match version {
             Version::V5 => property::decode(cursor),

@@ -7,7 +7,7 @@ pub struct Property(pub u8, pub Vec<u8>);
 
 pub const MESSAGE_EXPIRY: u8 = 0x02;
 pub const ASSIGNED_CLIENT_ID: u8 = 0x12;
-pub const REASON_STRING: u8 = 0x1F;
+pub(super) const REASON_STRING: u8 = 0x1F;
 
 macro_rules! constructors {
     ($($id:tt $name:ident($($field:ident: $type:ty),+) => $bytes:expr,)+) => {
