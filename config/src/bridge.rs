@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Secret;
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Bridge {
@@ -15,7 +17,7 @@ pub struct Bridge {
     /// Names its session on the remote broker, so no other site may use it.
     pub client_id: String,
     pub user: Option<String>,
-    pub password: Option<String>,
+    pub password: Option<Secret>,
     #[serde(default)]
     pub protocol: BridgeProtocol,
     #[serde(default = "default_keep_alive_seconds")]

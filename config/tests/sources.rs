@@ -146,3 +146,13 @@ fn a_variable_names_the_file_unless_it_is_empty() {
     assert!(with("absent.toml").unwrap_err().to_string().starts_with("absent.toml: cannot be"));
     assert_eq!(with("").unwrap().settings.data_dir, Path::new("data"));
 }
+
+#[test]
+fn a_bridges_password_is_never_shown() {
+    let with = |password: &str| {
+        let bridge = "[[bridges]]\nname = 'b'\naddress = 'h:1'\nclient_id = 'c'\ntopics = []";
+        try_load(format!("{bridge}\npassword = {password}"), &[])
+    };
+    assert!(!format!("{:?}", with("'918273'").unwrap()).contains("918273"));
+    assert_eq!(with("918273").unwrap_err(), "troika.toml, line 6: expected text, in quotes");
+}
