@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, TcpStream};
 
 use rumqttc::QoS;
+use troika_test_support::http::Api;
 use troika_test_support::mqtt_wire::{connect, encode, publish, subscribe};
 use troika_test_support::stomp::{self, Frame};
 use troika_test_support::{Broker, DEADLINE, Raw};
@@ -14,12 +15,6 @@ type Socket = tungstenite::WebSocket<TcpStream>;
 
 const PROTOCOL: &str = "sec-websocket-protocol";
 const STOMP_CONNECT: &str = "CONNECT\naccept-version:1.2\n\n\0";
-
-async fn get(address: SocketAddr, path: &str) -> String {
-    let mut raw = Raw::connect(address).await;
-    raw.send(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")).await;
-    String::from_utf8(raw.read_to_close().await).unwrap()
-}
 
 /// The socket and the subprotocol that the broker chose, or the status of its refusal.
 fn open(
@@ -57,10 +52,11 @@ fn starts_with_text(message: &Message, start: &str) -> bool {
 #[tokio::test]
 async fn the_health_check_is_on_the_http_port_alone() {
     let broker = Broker::setup().flag("--websocket", "127.0.0.1:0").start();
+    let get = async |address, path| Api::anonymous(address).request("GET", path, "").await;
     let response = get(broker.http(), "/healthz").await;
-    assert!(response.starts_with("HTTP/1.1 200") && response.ends_with("\r\n\r\nok\n"));
-    assert!(get(broker.address("websocket"), "/healthz").await.starts_with("HTTP/1.1 404"));
-    assert!(get(broker.http(), "/mqtt").await.starts_with("HTTP/1.1 400"));
+    assert_eq!((response.status, &*response.body), (200, "ok\n"));
+    assert_eq!(get(broker.address("websocket"), "/healthz").await.status, 404);
+    assert_eq!(get(broker.http(), "/mqtt").await.status, 400);
 
     let (mut socket, _) = open(broker.address("websocket"), "/stomp", &[]).unwrap();
     assert!(starts_with_text(&exchange(&mut socket, STOMP_CONNECT), "CONNECTED\n"));
