@@ -1,4 +1,4 @@
-"""A temperature sensor that reports over MQTT 5, and whose status is always true.
+"""A temperature sensor that reports over MQTT 5, and keeps an online/offline status.
 
     pip install paho-mqtt
     python examples/sensor.py

@@ -1,23 +1,26 @@
-"""Asks rpc_server.py and prints its answer: python rpc_client.py hello"""
+"""Asks rpc_server.py and prints its answer: python rpc_client.py hello
+
+Needs: pip install 'pika>=1.5'
+"""
 
 import os
+import queue
 import sys
 
 import pika
 
-URL = os.environ.get("AMQP_URL", "amqp://guest:guest@localhost")
+URL = pika.URLParameters(os.environ.get("AMQP_URL", "amqp://guest:guest@localhost"))
 # Direct reply-to: answers come straight to this channel, with no queue to declare.
 REPLIES = "amq.rabbitmq.reply-to"
 
-with pika.BlockingConnection(pika.URLParameters(URL)) as connection:
+answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+with pika.Connection(URL) as connection:
     channel = connection.channel()
     channel.queue_declare("shout", durable=True)
-
-    def show(_channel: object, _delivery: object, _properties: object, answer: bytes) -> None:
-        print(answer.decode())
-        channel.stop_consuming()
-
-    channel.basic_consume(REPLIES, show, auto_ack=True)
+    channel.basic_consume(REPLIES, lambda _c, _d, _p, body: answers.put(body), auto_ack=True)
     request = pika.BasicProperties(reply_to=REPLIES)
     channel.basic_publish("", "shout", " ".join(sys.argv[1:]), request)
-    channel.start_consuming()
+    try:
+        print(answers.get(timeout=30).decode())
+    except queue.Empty:
+        sys.exit("no answer came; is rpc_server.py running?")

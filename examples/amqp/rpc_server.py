@@ -1,17 +1,23 @@
-"""Answers each request in the queue `shout` with its text in capitals."""
+"""Answers each request in the queue `shout` with its text in capitals.
 
+Needs: pip install 'pika>=1.5'
+"""
+
+import contextlib
 import os
+import queue
+import sys
 from typing import cast
 
 import pika
-from pika.adapters.blocking_connection import BlockingChannel
+from pika.adapters.thread_safe_connection import Channel
 from pika.spec import Basic, BasicProperties
 
-URL = os.environ.get("AMQP_URL", "amqp://guest:guest@localhost")
+URL = pika.URLParameters(os.environ.get("AMQP_URL", "amqp://guest:guest@localhost"))
 
 
 def answer(
-    channel: BlockingChannel, delivery: Basic.Deliver, request: BasicProperties, body: bytes
+    channel: Channel, delivery: Basic.Deliver, request: BasicProperties, body: bytes
 ) -> None:
     if request.reply_to:
         channel.basic_publish(
@@ -23,8 +29,10 @@ def answer(
     channel.basic_ack(cast(int, delivery.delivery_tag))
 
 
-with pika.BlockingConnection(pika.URLParameters(URL)) as connection:
+closed: queue.SimpleQueue[Exception] = queue.SimpleQueue()
+with pika.Connection(URL, on_close_callback=lambda _, reason: closed.put(reason)) as connection:
     channel = connection.channel()
     channel.queue_declare("shout", durable=True)
     channel.basic_consume("shout", answer)
-    channel.start_consuming()
+    with contextlib.suppress(KeyboardInterrupt):
+        sys.exit(f"the connection ended: {closed.get()}")

@@ -1,6 +1,6 @@
 """An alert, from MQTT sensors to a STOMP script. Needs: pip install paho-mqtt stomp.py
 
-The first comes after some six seconds, since a window waits five for readings that are late.
+The first comes after about six seconds, since a window waits five seconds for late readings.
 """
 
 import json

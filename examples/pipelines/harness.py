@@ -63,22 +63,22 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-def in_background(work: Callable[[], object]) -> None:
-    threading.Thread(target=work, daemon=True).start()
-
-
 def run(generate: Callable[[], object], per_second: float) -> None:
     """Calls `generate` at that rate, and prints the results until Ctrl-C."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--count", type=int, help="stop after this many results")
     count = parser.parse_args().count
 
-    def keep_generating() -> None:
-        while True:
-            generate()
-            time.sleep(1 / per_second)
+    stopped = threading.Event()
 
-    in_background(keep_generating)
+    def keep_generating() -> None:
+        while not stopped.wait(1 / per_second):
+            generate()
+
+    generator = threading.Thread(target=keep_generating, daemon=True)
+    generator.start()
     with contextlib.suppress(KeyboardInterrupt):
         for result in itertools.islice(iter(results.get, None), count):
             print(result, flush=True)
+    stopped.set()
+    generator.join()

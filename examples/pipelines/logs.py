@@ -1,6 +1,6 @@
 """Log lines from an AMQP queue, checked against regular expressions.
 
-Needs: pip install paho-mqtt pika
+Needs: pip install paho-mqtt 'pika>=1.5'
 """
 
 import os
@@ -26,15 +26,12 @@ def generate() -> None:
     channel.basic_publish(exchange="", routing_key="logs", body=line)
 
 
-def watch() -> None:
-    # A connection of pika's belongs to one thread.
-    matches = pika.BlockingConnection(URL).channel()
-    for _method, _properties, body in matches.consume("suspicious", auto_ack=True):
-        harness.results.put(str(body or b"", "utf-8"))
+def show(_channel: object, _delivery: object, _properties: object, body: bytes) -> None:
+    harness.results.put(body.decode())
 
 
 # The pipeline declares both queues.
-with harness.pipeline("logs"):
-    channel = pika.BlockingConnection(URL).channel()
-    harness.in_background(watch)
+with harness.pipeline("logs"), pika.Connection(URL) as connection:
+    channel = connection.channel()
+    channel.basic_consume("suspicious", show, auto_ack=True)
     harness.run(generate, per_second=20)

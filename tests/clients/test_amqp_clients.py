@@ -17,7 +17,8 @@ JARS = ("amqp-client", "slf4j-api", "slf4j-nop")
 
 @contextmanager
 def example(broker, name, *arguments):
-    command = [sys.executable, ROOT / "examples" / "amqp" / name, *arguments]
+    script = ROOT / "examples" / "amqp" / name
+    command = [sys.executable, "-Werror::DeprecationWarning:__main__", script, *arguments]
     environment = os.environ | {"AMQP_URL": broker.amqp_url}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
