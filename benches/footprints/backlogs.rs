@@ -1,10 +1,10 @@
 //! Footprints of messages that wait.
 
 use anyhow::{Context, Result};
+use troika_bench_support::Session;
 
 use crate::probe;
 use crate::trial::Trial;
-use troika_bench_support::Session;
 
 const SPARSE_TOPICS: u64 = 10_000;
 
@@ -13,7 +13,8 @@ pub fn backlog(trial: &mut Trial, messages: u64, body_bytes: u32) -> Result<()> 
     let messages = trial.scaled(messages);
     let run = |trial: &Trial, step: &str| {
         let command_line = format!("amqp-durable --body-bytes {body_bytes} --{step} {messages}");
-        let (report, memory) = trial.server.watch_memory(|| trial.bench(&command_line))?;
+        let (report, memory) =
+            trial.server.process().watch_memory(|| trial.bench(&command_line))?;
         trial.rate_row(&format!("Rate of the {step}"), &report);
         trial.megabytes_row(&format!("Peak memory in the {step}"), memory.peak_bytes, "100 MB");
         anyhow::Ok(())
@@ -22,7 +23,7 @@ pub fn backlog(trial: &mut Trial, messages: u64, body_bytes: u32) -> Result<()> 
     let waiting = format!("{messages} × {body_bytes} B waiting");
     trial.megabytes_row(
         &format!("Memory with {waiting}"),
-        trial.server.resident_bytes()?,
+        trial.server.process().resident_bytes()?,
         "100 MB",
     );
     trial.megabytes_row(&format!("Disk with {waiting}"), trial.server.disk_bytes(), "");

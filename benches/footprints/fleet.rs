@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rumqttc::QoS;
+use troika_bench_support::Session;
 
 use crate::trial::Trial;
-use troika_bench_support::Session;
 
 /// Publishes or filters that are sent before waiting for the broker.
 const BATCH: u64 = 1_000;
@@ -19,14 +19,14 @@ const SECONDS_PER_DAY: f64 = 86_400.0;
 
 pub fn rest(trial: &Trial) -> Result<()> {
     sleep(Duration::from_secs(1));
-    trial.megabytes_row("Memory at rest", trial.server.resident_bytes()?, "20 MB");
+    trial.megabytes_row("Memory at rest", trial.server.process().resident_bytes()?, "20 MB");
     Ok(())
 }
 
 pub fn idle(trial: &Trial) -> Result<()> {
     let count = trial.scaled(10_000);
     let command_line = format!("mqtt-idle --subscribers {count} --duration 2");
-    let (_, memory) = trial.server.watch_memory(|| trial.bench(&command_line))?;
+    let (_, memory) = trial.server.process().watch_memory(|| trial.bench(&command_line))?;
     let kilobytes = (memory.peak_bytes - memory.at_rest_bytes) as f64 / count as f64 / 1e3;
     trial.row(&format!("Memory for each of {count}"), &format!("{kilobytes:.1} KB"), "4 KB");
     Ok(())
@@ -51,9 +51,13 @@ pub fn sessions(trial: &mut Trial) -> Result<()> {
     client.disconnect()?;
 
     let figure = format!("Memory with {sessions} sessions and {topics} retained × 100 B");
-    trial.megabytes_row(&figure, trial.server.resident_bytes()?, "400 MB");
+    trial.megabytes_row(&figure, trial.server.process().resident_bytes()?, "400 MB");
     trial.restart("5 s")?;
-    trial.megabytes_row("Memory after the restart", trial.server.resident_bytes()?, "400 MB");
+    trial.megabytes_row(
+        "Memory after the restart",
+        trial.server.process().resident_bytes()?,
+        "400 MB",
+    );
 
     for number in (0..sessions).rev().step_by(CHECK_INTERVAL) {
         trial.server.mqtt(&device(number), Session::Resumed)?.disconnect()?;
@@ -74,9 +78,9 @@ pub fn wear(trial: &Trial) -> Result<()> {
     };
     // What the first write sets up is not written again each day.
     (0..20).try_for_each(&mut update)?;
-    let (started, before_bytes) = (Instant::now(), trial.server.written_bytes()?);
+    let (started, before_bytes) = (Instant::now(), trial.server.process().written_bytes()?);
     (1..=updates).try_for_each(update)?;
-    let bytes = (trial.server.written_bytes()? - before_bytes) as f64;
+    let bytes = (trial.server.process().written_bytes()? - before_bytes) as f64;
     let seconds = started.elapsed().as_secs_f64();
     let gigabytes = bytes / seconds * SECONDS_PER_DAY / 1e9;
     trial.row(
@@ -112,14 +116,14 @@ pub fn matching(trial: &Trial) -> Result<()> {
         Ok(())
     };
     // Storing the subscriptions goes on for a while on the same core, and is not matching.
-    while trial.server.watch_cpu(rest_for_a_while)?.1 > 0.02 {}
+    while trial.server.process().watch_cpu(rest_for_a_while)?.1 > 0.02 {}
     for (topics, without) in topic_counts.into_iter().zip(without) {
         let (without, with) = (without?, run(topics)?);
         trial.rate_row(&format!("Rate over {topics} topics, with no other subscription"), &without);
         trial.rate_row(&format!("Rate with {count}"), &with);
         trial.row("Ratio", &format!("{:.2}", with.per_second / without.per_second), "about 1");
     }
-    trial.megabytes_row("Memory with them", trial.server.resident_bytes()?, "");
+    trial.megabytes_row("Memory with them", trial.server.process().resident_bytes()?, "");
     Ok(())
 }
 

@@ -7,9 +7,9 @@ mod fleet;
 mod probe;
 mod trial;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use troika_bench_support::{Broker, Conditions, Server, Testbed};
+use troika_bench_support::{Broker, Conditions, Server, positive, testbed};
 use troika_clients::bench::MqttVersion;
 
 use trial::Trial;
@@ -23,7 +23,7 @@ struct Options {
     /// What to measure [default: all]
     footprints: Vec<Footprint>,
     /// Multiply every count and duration by this
-    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = scale)]
+    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = positive)]
     scale: f64,
     /// Measure this broker instead of Troika
     #[arg(long)]
@@ -74,17 +74,9 @@ impl Footprint {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if !options.conditions.bench {
-        eprintln!("this is a benchmark: run it with `cargo bench --bench footprints`");
-        return Ok(());
-    }
-    let testbed = Testbed::new(
-        &options.conditions,
-        env!("CARGO_BIN_EXE_troika"),
-        env!("CARGO_TARGET_TMPDIR"),
-    )?;
+    let testbed = testbed!(&options.conditions)?;
     let broker = options.peer.unwrap_or(Broker::Troika);
-    let installed = testbed.find(broker)?.with_context(|| format!("{broker} is not installed"))?;
+    let installed = testbed.require(broker)?;
     println!("- {broker} {}, at a scale of {}.\n{testbed}", installed.version, options.scale);
     println!("\n| Footprint | Figure | Measured | Target at full scale |\n|---|---|--:|--:|");
 
@@ -102,11 +94,4 @@ fn main() -> Result<()> {
     }
     ensure!(failures.is_empty(), "{broker} failed {}", failures.join(", "));
     Ok(())
-}
-
-fn scale(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|scale| (1e-6..=100.0).contains(scale))
-        .ok_or("expected 0.000001 to 100")
 }

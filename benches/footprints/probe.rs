@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rumqttc::QoS;
+use troika_bench_support::Session;
 use troika_clients::bench::Report;
 
 use crate::trial::Trial;
-use troika_bench_support::Session;
 
 const INTERVAL: Duration = Duration::from_millis(1);
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use troika_bench_support::Server;
+use troika_bench_support::{Server, scaled, spell_rate};
 use troika_clients::bench::Report;
 
 pub struct Trial {
@@ -14,7 +14,7 @@ pub struct Trial {
 
 impl Trial {
     pub fn scaled(&self, count: u64) -> u64 {
-        ((count as f64 * self.scale).round() as u64).max(1)
+        scaled(count, self.scale)
     }
 
     /// Runs what would follow `troika bench`.
@@ -33,7 +33,7 @@ impl Trial {
     }
 
     pub fn rate_row(&self, figure: &str, report: &Report) {
-        self.row(figure, &format!("{:.0} k/s", report.per_second / 1e3), "");
+        self.row(figure, &spell_rate(report.per_second), "");
     }
 
     /// Kills the broker, and reports how long it takes to come back.

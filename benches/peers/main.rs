@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use troika_bench_support::{Broker, Conditions, Installed, Memory, Server, Testbed};
+use troika_bench_support::{Broker, Conditions, Installed, Memory, Server, Testbed, testbed};
 use troika_clients::bench::{self, Kind, Overrides, Protocol, Report, WORKLOADS, Workload};
 
 /// Troika makes a checkpoint for about this much journal.
@@ -60,15 +60,7 @@ pub struct Run {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if !options.conditions.bench {
-        eprintln!("this is a benchmark: run it with `cargo bench --bench peers`");
-        return Ok(());
-    }
-    let mut testbed = Testbed::new(
-        &options.conditions,
-        env!("CARGO_BIN_EXE_troika"),
-        env!("CARGO_TARGET_TMPDIR"),
-    )?;
+    let mut testbed = testbed!(&options.conditions)?;
     if options.tls {
         testbed.use_tls()?;
     }
@@ -155,11 +147,11 @@ fn run_all(
 fn run_once(server: &Server, broker: Broker, args: &bench::Args) -> Result<Run> {
     let Workload { kind, qos, consume_over, .. } = args.workload;
     if kind == Kind::Idle {
-        let (report, memory) = server.watch_memory(|| bench::measure(args))?;
+        let (report, memory) = server.process().watch_memory(|| bench::measure(args))?;
         return Ok(Run { report, memory: Some(memory), broker_cpu: None, checkpoints: None });
     }
     if kind == Kind::Connects {
-        let (report, share) = server.watch_cpu(|| bench::measure(args))?;
+        let (report, share) = server.process().watch_cpu(|| bench::measure(args))?;
         return Ok(Run { report, memory: None, broker_cpu: Some(share), checkpoints: None });
     }
     let report = bench::measure(args)?;

@@ -1,7 +1,7 @@
 //! The report, in Markdown.
 
 use anyhow::Result;
-use troika_bench_support::{Broker, Installed, Testbed, peers_directory};
+use troika_bench_support::{Broker, Installed, Testbed, peers_directory, spell_rate};
 use troika_clients::bench::{Kind, Latency, Workload};
 
 use crate::{Options, Run};
@@ -62,9 +62,7 @@ fn cells(kind: Kind, runs: &[Run], troika_score: Option<f64>) -> [String; 8] {
             score / 1e3,
             memory.at_rest_bytes as f64 / 1e6
         ),
-        (_, None) if score >= 1e6 => format!("{:.2} M/s", score / 1e6),
-        (_, None) if score >= 1e3 => format!("{:.1} k/s", score / 1e3),
-        (_, None) => format!("{score:.0} /s"),
+        (_, None) => spell_rate(score),
     };
     let lead = troika_score.map(|troika| match kind {
         Kind::Throughput | Kind::Connects => troika / score,

@@ -11,15 +11,13 @@ use anyhow::{Context, Result, ensure};
 use rumqttc::QoS;
 use serde_json::json;
 use troika_bench_support::{Broker, Server, Session, Testbed};
-use troika_clients::bench::MqttVersion;
-use troika_clients::remote::{Http, Options};
+use troika_clients::bench::{MqttVersion, Protocol};
 
 use crate::jobs::Job;
 
 /// Events are written this many at a time, and so many such writes may be unacknowledged.
 const CHUNK_EVENTS: usize = 1_024;
 const CHUNKS_IN_FLIGHT: usize = 16;
-const TIMEOUT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Outcome {
@@ -36,8 +34,7 @@ pub fn troika(
     row_count: usize,
 ) -> Result<Outcome> {
     let server = start_broker(testbed)?;
-    let options = Options { ca_file: None, timeout: TIMEOUT, mqtt_version: MqttVersion::V3 };
-    let api = Http::new(format!("http://127.0.0.1:{}", server.http_port()).parse()?, &options)?;
+    let api = server.api()?;
     let definition = json!({ "sql": job.sql() }).to_string();
     api.call("PUT", "/api/pipelines/%2F/bench", definition.as_bytes())?;
 
@@ -56,7 +53,8 @@ pub fn bytewax_behind_broker(
     row_count: usize,
 ) -> Result<Outcome> {
     let (server, listener) = (start_broker(testbed)?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
-    let numbers = [listener.local_addr()?.port().into(), server.mqtt_port().into(), events.len()];
+    let numbers =
+        [listener.local_addr()?.port().into(), server.port(Protocol::Mqtt).into(), events.len()];
     let mut process = testbed.spawn(command.args(numbers.map(|number| number.to_string())))?;
     let outcome = accept(&listener, &mut process)
         .and_then(|_ready| through_mqtt(&server, events, closer, row_count));
@@ -71,8 +69,7 @@ pub fn bytewax_command(python: &Path, job: Job, form: &str) -> Command {
 }
 
 fn start_broker(testbed: &Testbed) -> Result<Server> {
-    let installed = testbed.find(Broker::Troika)?.context("there is no Troika")?;
-    Server::start(testbed, &installed, MqttVersion::V3)
+    Server::start(testbed, &testbed.require(Broker::Troika)?, MqttVersion::V3)
 }
 
 fn through_mqtt(

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum, value_parser};
-use troika_bench_support::{Conditions, Testbed};
+use troika_bench_support::{Conditions, testbed};
 
 use engines::Outcome;
 use jobs::Job;
@@ -37,15 +37,7 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if !options.conditions.bench {
-        eprintln!("this is a benchmark: run it with `cargo bench --bench pipelines`");
-        return Ok(());
-    }
-    let testbed = Testbed::new(
-        &options.conditions,
-        env!("CARGO_BIN_EXE_troika"),
-        env!("CARGO_TARGET_TMPDIR"),
-    )?;
+    let testbed = testbed!(&options.conditions)?;
     println!("- {} events, and the median of {} runs.\n{testbed}", options.events, options.runs);
     println!("- Troika takes events and gives rows over MQTT at QoS 1, and syncs both.");
     println!("- Behind a broker, Bytewax does the same through a Troika that shares its core.");

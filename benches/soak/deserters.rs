@@ -57,7 +57,7 @@ impl Lane<'_> {
         let url = format!("{scheme}://guest:guest@{}", address.context("no such listener")?);
         let options = Options { ca_file: None, timeout: TIMEOUT, mqtt_version: MqttVersion::V5 };
         self.soak.count(0, 1);
-        remote::connect(&url.parse().map_err(anyhow::Error::msg)?, &options, None, None)
+        remote::connect(&url.parse()?, &options, None, None)
     }
 
     fn publish(&self, rate: u32) -> Result<()> {

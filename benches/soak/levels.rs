@@ -24,7 +24,8 @@ pub struct Level([f64; 3]);
 
 impl Level {
     pub fn now(server: &Server) -> Result<Self> {
-        let (memory, descriptors) = (server.resident_bytes()?, server.open_descriptors()?);
+        let process = server.process();
+        let (memory, descriptors) = (process.resident_bytes()?, process.open_descriptors()?);
         Ok(Self([memory as f64, server.disk_bytes() as f64, descriptors as f64]))
     }
 

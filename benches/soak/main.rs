@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, value_parser};
-use troika_bench_support::{Broker, Conditions, Server, Testbed};
+use troika_bench_support::{Broker, Conditions, Server, testbed};
 use troika_clients::bench::MqttVersion;
 
 use deserters::Source;
@@ -63,13 +63,8 @@ impl Soak {
 
 fn main() -> Result<()> {
     let Options { duration, rate, conditions } = Options::parse();
-    if !conditions.bench {
-        eprintln!("this is a benchmark: run it with `cargo bench --bench soak`");
-        return Ok(());
-    }
-    let testbed =
-        Testbed::new(&conditions, env!("CARGO_BIN_EXE_troika"), env!("CARGO_TARGET_TMPDIR"))?;
-    let troika = testbed.find(Broker::Troika)?.context("Troika is not built")?;
+    let testbed = testbed!(&conditions)?;
+    let troika = testbed.require(Broker::Troika)?;
     println!("- Troika {}, for {duration} s at up to {rate} messages a second.", troika.version);
     println!("{testbed}");
     let soak = &Soak {

@@ -4,20 +4,27 @@
 //!
 //! The report goes to standard output as Markdown, and progress to standard error.
 
+mod api;
+mod clients;
+mod figure;
 mod mqtt;
 mod rows;
 mod stomp;
 mod table;
+mod trial;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
-use troika_bench_support::{Broker, Conditions, Server, Testbed};
+use troika_bench_support::{Broker, Conditions, Server, Testbed, positive, scaled, testbed};
 
-use rows::{ROWS, Row, Setting, Trial};
+use figure::Figure;
+use rows::{Load, ROWS, Row, Setting};
 use table::Outcome;
+use trial::Trial;
 
 #[derive(Parser)]
 #[command(
@@ -37,25 +44,24 @@ struct Options {
     /// Multiply both sizes of each row by this
     #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = positive)]
     scale: f64,
+    /// A Python that has the packages paho-mqtt, pika and stomp.py
+    #[arg(long, value_name = "FILE", default_value = "target/venv/bin/python")]
+    python: PathBuf,
     #[command(flatten)]
     conditions: Conditions,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if !options.conditions.bench {
-        eprintln!("this is a benchmark: run it with `cargo bench --bench wide`");
-        return Ok(());
-    }
-    let mut testbed = Testbed::new(
-        &options.conditions,
-        env!("CARGO_BIN_EXE_troika"),
-        env!("CARGO_TARGET_TMPDIR"),
-    )?;
+    let mut testbed = testbed!(&options.conditions)?;
     println!("- One run of each size; the timed ones take {} s.\n{testbed}", options.duration);
     let is_wanted =
         |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|it| it == row.name);
-    let rows: Vec<_> = ROWS.iter().filter(is_wanted).collect();
+    let mut rows: Vec<_> = ROWS.iter().filter(is_wanted).collect();
+    if options.rows.is_empty() && !options.python.exists() {
+        println!("- There is no {:?}, so the client libraries are left out.", options.python);
+        rows.retain(|row| !matches!(row.load, Load::Library(..)));
+    }
     let peers = options.peers.as_deref().unwrap_or(Broker::value_variants());
 
     let mut outcomes = Vec::new();
@@ -69,7 +75,7 @@ fn main() -> Result<()> {
     table::print(&rows, &outcomes);
     let failed = outcomes
         .iter()
-        .filter(|it| it.broker == Broker::Troika && it.rates.iter().any(Result::is_err));
+        .filter(|it| it.broker == Broker::Troika && it.figures.iter().any(Result::is_err));
     let failed: Vec<_> = failed.map(|outcome| outcome.row.name).collect();
     ensure!(failed.is_empty(), "Troika failed {}", failed.join(", "));
     Ok(())
@@ -88,9 +94,9 @@ fn run_rows(
     let syncs = if broker.syncs_before_acknowledging() { "syncs" } else { "does not sync" };
     println!("- {broker} {} {syncs} before it acknowledges.", installed.version);
     // Each run gets a fresh broker, but for one that takes longer to start than to measure.
-    let is_slow_to_start = matches!(broker, Broker::Rabbitmq | Broker::RabbitmqQuorum);
+    let is_slow_to_start = broker.is_rabbitmq();
     let mut running: Option<(Setting, Server)> = None;
-    let mut run = |row: &Row, size: u64| -> Result<f64> {
+    let mut run = |row: &Row, size: u64| -> Result<Vec<Figure>> {
         let kept = running.take().filter(|(setting, _)| *setting == row.setting);
         let server = match kept {
             Some((_, server)) => server,
@@ -100,27 +106,27 @@ fn run_rows(
             }
         };
         let duration = Duration::from_secs_f64(options.duration);
-        let rate = row.measure(&Trial { server: &server, size, duration })?;
+        let trial = Trial { server: &server, size, duration, python: &options.python };
+        let figures = row.measure(&trial)?;
         running = is_slow_to_start.then_some((row.setting, server));
-        Ok(rate)
+        Ok(figures)
     };
     let outcome = |&row: &&'static Row| {
-        let usual = ((row.usual as f64 * options.scale).round() as u64).max(1);
+        let usual = scaled(row.usual, options.scale);
         let sizes = [usual, usual * 10];
-        let rates = sizes.map(|size| {
-            let rate =
-                run(row, size).with_context(|| format!("{} of {size} on {broker}", row.name));
-            match &rate {
-                Ok(rate) => eprintln!("{} of {size} on {broker}: {rate:.0}/s", row.name),
+        let figures = sizes.map(|size| {
+            let title = format!("{} of {size} on {broker}", row.name);
+            let figures = run(row, size).context(title.clone());
+            match &figures {
+                Ok(figures) => {
+                    let figures: Vec<_> = figures.iter().map(Figure::to_string).collect();
+                    eprintln!("{title}: {}", figures.join(", "));
+                }
                 Err(error) => eprintln!("{error:#}"),
             }
-            rate
+            figures
         });
-        Outcome { row, broker, sizes, rates }
+        Outcome { row, broker, sizes, figures }
     };
     Ok(rows.iter().map(outcome).collect())
-}
-
-fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|it| (0.001..=1_000.0).contains(it)).ok_or("expected 0.001 to 1000")
 }

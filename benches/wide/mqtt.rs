@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rumqttc::QoS;
 use troika_bench_support::Session;
 
-use crate::rows::Trial;
+use crate::trial::Trial;
 
 const BATCH: u64 = 1_000;
 const SUBSCRIPTIONS_EACH: u64 = 100;
@@ -36,7 +36,7 @@ pub fn retained(&Trial { server, size, .. }: &Trial) -> Result<f64> {
 /// A connect costs the generator about as much as a fast broker, so the plain rate says little.
 pub fn connects_per_cpu_second(trial: &Trial) -> Result<f64> {
     let command_line = format!("mqtt-connects --publishers {}", trial.size);
-    let (report, share) = trial.server.watch_cpu(|| trial.timed(&command_line))?;
+    let (report, share) = trial.server.process().watch_cpu(|| trial.timed(&command_line))?;
     Ok(report.per_second / share)
 }
 

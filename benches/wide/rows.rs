@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use troika_bench_support::Broker::{Mosquitto, Rabbitmq, RabbitmqQuorum, Rumqttd};
-use troika_bench_support::{Broker, Server, Testbed};
-use troika_clients::bench::{MqttVersion, Report};
+use troika_bench_support::{Broker, Testbed};
+use troika_clients::bench::{MqttVersion, Protocol};
 
-use crate::{mqtt, stomp};
+use crate::figure::Figure;
+use crate::trial::Trial;
+use crate::{api, clients, mqtt, stomp};
 
 const SLOW_SYNC: Duration = Duration::from_millis(5);
 /// Bounds the bodies on their way, whatever their size.
@@ -29,6 +31,10 @@ pub enum Load {
     Timed(&'static str),
     /// A workload with bodies of that size. Its work is counted in bytes.
     Bodies(&'static str),
+    /// A Python client library, with bodies of that size.
+    Library(&'static str, Protocol),
+    /// The dashboard's requests, with that many queues.
+    Api,
     /// Gives its own rate.
     Other(fn(&Trial) -> Result<f64>),
 }
@@ -60,27 +66,13 @@ impl Setting {
     }
 }
 
-/// One row at one size on one broker.
-pub struct Trial<'a> {
-    pub server: &'a Server,
-    pub size: u64,
-    pub duration: Duration,
-}
-
-impl Trial<'_> {
-    pub fn timed(&self, command_line: &str) -> Result<Report> {
-        let seconds = self.duration.as_secs_f64();
-        let times = format!("--duration {seconds} --warm-up {} --timeout 10", seconds / 4.0);
-        self.server.bench(&format!("{command_line} {times}"))
-    }
-}
-
 impl Row {
-    /// How many messages, connects or seeks it does a second.
-    pub fn measure(&self, trial: &Trial) -> Result<f64> {
+    pub fn measure(&self, trial: &Trial) -> Result<Vec<Figure>> {
         let size = trial.size;
         let report = match self.load {
-            Load::Other(measure) => return measure(trial),
+            Load::Other(measure) => return Ok(vec![Figure::rate("", measure(trial)?)]),
+            Load::Library(name, protocol) => return clients::measure(trial, name, protocol),
+            Load::Api => return api::measure(trial),
             Load::Timed(command) => trial.timed(&command.replace("{}", &size.to_string()))?,
             Load::Bodies(workload) => {
                 let window = (WINDOW_BYTES / size).clamp(1, 1_000);
@@ -93,7 +85,8 @@ impl Row {
             let is_slow = confirm_us >= SLOW_SYNC.as_micros() as f64;
             ensure!(is_slow, "a confirm took {confirm_us:.0} µs, so the disk was not slowed");
         }
-        Ok(report.per_second)
+        let work = if let Load::Bodies(_) = self.load { size } else { 1 };
+        Ok(vec![Figure::rate("", report.per_second).for_work(work)])
     }
 
     const fn new(
@@ -122,7 +115,7 @@ const RABBITMQ: &[Broker] = &[Rabbitmq];
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = {
-    use Load::{Bodies, Other, Timed};
+    use Load::{Api, Bodies, Library, Other, Timed};
     use Setting::{Mqtt5, SlowDisk, Tls, WebSocket};
     &[
         Row::new("mqtt-empty", 10, "publishers", &[Rumqttd], Timed("mqtt-q1 --body-bytes 0 --publishers {}")),
@@ -152,6 +145,11 @@ pub static ROWS: &[Row] = {
         Row::new("stream-replay", 50_000, "messages", RABBITMQ, Other(replay)),
         Row::new("stream-seek-offset", 200_000, "messages", &[], Other(stomp::seek_offsets)),
         Row::new("stream-seek-time", 200_000, "messages", &[], Other(stomp::seek_times)),
+        Row::new("paho", 1_000, "bytes", &[Mosquitto], Library("paho", Protocol::Mqtt)),
+        Row::new("pika", 1_000, "bytes", RABBITMQ, Library("pika", Protocol::Amqp)),
+        Row::new("stomp-py", 1_000, "bytes", RABBITMQ, Library("stomp.py", Protocol::Stomp)),
+        // RabbitMQ runs on until the setting changes, so no default row may follow this one's queues.
+        Row::new("api", 200, "queues", RABBITMQ, Api),
         Row::new("amqp-tls", 1, "publishers", RABBITMQ, Timed("amqp-durable --publishers {}")).with(Tls),
         Row::new("amqp-slow-disk", 1_000, "unconfirmed", &[RabbitmqQuorum], Timed("amqp-durable --window {} --ahead 100000")).with(SlowDisk),
         Row::new("mqtt-slow-disk", 10, "publishers", &[RabbitmqQuorum], Timed("mqtt-q1 --publishers {} --ahead 20000")).with(SlowDisk),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::rows::Trial;
+use crate::trial::Trial;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// The queue that `troika bench --name long` fills.

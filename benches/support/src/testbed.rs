@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::path::{PathBuf, absolute};
-use std::process::{Child, Command};
+use std::process::{self, Child, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use troika_clients::bench::raise_open_file_limit;
 
-use crate::brokers::{Broker, Installed, Ports};
+use crate::brokers::{Broker, Installed};
 use crate::certificate::Certificate;
 use crate::machine::{self, Cores};
+use crate::ports::Ports;
 
 const SLOW_SYNC_LIBRARY: &str = "slow_sync.so";
 
@@ -32,7 +33,7 @@ pub struct Conditions {
     base_port: u16,
     /// Given by `cargo bench`, and not by `cargo test --all-targets`, which must not start an hour of load.
     #[arg(long, hide = true)]
-    pub bench: bool,
+    bench: bool,
 }
 
 pub struct Testbed {
@@ -59,9 +60,32 @@ impl Transport {
     }
 }
 
+/// Makes the [`Testbed`] for some [`Conditions`]. It is a macro because Cargo tells only a
+/// benchmark's own target where the binary and the scratch directory are.
+#[macro_export]
+macro_rules! testbed {
+    ($conditions:expr) => {
+        $crate::Testbed::new(
+            $conditions,
+            env!("CARGO_CRATE_NAME"),
+            env!("CARGO_BIN_EXE_troika"),
+            env!("CARGO_TARGET_TMPDIR"),
+        )
+    };
+}
+
 impl Testbed {
-    /// Cargo tells only a benchmark's own target where the binary and the scratch directory are.
-    pub fn new(conditions: &Conditions, built_troika: &str, scratch: &str) -> Result<Self> {
+    /// For [`testbed!`]. It ends the process, with success, unless `cargo bench` started that.
+    pub fn new(
+        conditions: &Conditions,
+        name: &str,
+        built_troika: &str,
+        scratch: &str,
+    ) -> Result<Self> {
+        if !conditions.bench {
+            eprintln!("this is a benchmark: run it with `cargo bench --bench {name}`");
+            process::exit(0);
+        }
         raise_open_file_limit()?;
         let data_dir = absolute(conditions.data_dir.clone().unwrap_or_else(|| scratch.into()))?;
         Ok(Self {
@@ -114,6 +138,10 @@ impl Testbed {
 
     pub fn find(&self, broker: Broker) -> Result<Option<Installed>> {
         broker.find(&self.troika)
+    }
+
+    pub fn require(&self, broker: Broker) -> Result<Installed> {
+        self.find(broker)?.with_context(|| format!("{broker} is not installed"))
     }
 }
 

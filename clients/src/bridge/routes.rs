@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use rumqttc::v5::mqttbytes::{QoS, has_wildcards, valid_filter};
+use troika_broker::Filter;
 use troika_config::{BridgeDirection, BridgeTopic};
 
 use super::packets::is_string;
@@ -46,8 +47,9 @@ impl Routes {
 
     /// Whether the bridge subscribes to any remote topic that it also publishes to.
     pub fn can_echo(&self) -> bool {
-        let is_subscribed =
-            |filter| self.inbound.iter().any(|route| overlap(route.filter(), filter));
+        let is_subscribed = |filter| {
+            self.inbound.iter().any(|route| Filter(route.filter()).overlaps(Filter(filter)))
+        };
         self.outbound.iter().any(|route| is_subscribed(&route.to.filter))
     }
 }
@@ -78,28 +80,13 @@ impl Side {
 
 /// The topic on the other side and the QoS to send it at, by the first route that takes it.
 pub fn cross(routes: &[Route], topic: &str) -> Option<(String, QoS)> {
-    routes.iter().filter(|route| overlap(route.filter(), topic)).find_map(
+    routes.iter().filter(|route| Filter(route.filter()).matches(topic)).find_map(
         |Route { from, to, qos }| {
             let crossed = [&to.prefix, topic.strip_prefix(&from.prefix)?].concat();
             // Otherwise `site/$queue/jobs` could lose its prefix and reach more than a topic.
-            overlap(&to.filter, &crossed).then_some((crossed, *qos))
+            Filter(&to.filter).matches(&crossed).then_some((crossed, *qos))
         },
     )
-}
-
-/// Whether some topic matches both filters. A topic is a filter that matches itself.
-fn overlap(one: &str, other: &str) -> bool {
-    if one.starts_with('$') != other.starts_with('$') {
-        return false;
-    }
-    let (mut one, mut other) = (one.split('/'), other.split('/'));
-    loop {
-        match (one.next(), other.next()) {
-            (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
-            (Some(one), Some(other)) if one == other || one == "+" || other == "+" => {}
-            _ => return false,
-        }
-    }
 }
 
 #[cfg(test)]
@@ -132,26 +119,5 @@ mod tests {
         };
         assert!(can_echo("up/"));
         assert!(!can_echo("down/"));
-    }
-
-    #[test]
-    fn filters_overlap_when_the_library_matches_a_topic_to_both() {
-        let mut topics = vec!["a".to_owned(), "b".to_owned()];
-        for parent in 0..14 {
-            topics.extend(["a", "b"].map(|level| format!("{}/{level}", topics[parent])));
-        }
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2_000 {
-            let [one, other] = [(); 2].map(|()| {
-                let mut levels: Vec<_> =
-                    (0..random.usize(..3)).map(|_| ["a", "b", "+"][random.usize(..3)]).collect();
-                levels.push(["a", "b", "+", "#"][random.usize(..4)]);
-                levels.join("/")
-            });
-            let shared = topics
-                .iter()
-                .any(|topic| rumqttc::matches(topic, &one) && rumqttc::matches(topic, &other));
-            assert_eq!(overlap(&one, &other), shared, "{one} and {other}");
-        }
     }
 }
