@@ -42,9 +42,10 @@ pub fn seek_times(trial: &Trial) -> Result<f64> {
     let mut seen = std::collections::BTreeMap::new();
     let rate =
         seek(trial, start, |start, found| *seen.entry(start.to_owned()).or_insert(found) == found)?;
+    ensure!(seen.values().is_sorted(), "a later time found an earlier message");
     ensure!(
-        seen.values().is_sorted() && seen.values().min() < seen.values().max(),
-        "the times and their offsets disagree"
+        seen.values().min() < seen.values().max(),
+        "every time found the same message: the seek is broken, or the stream too short"
     );
     Ok(rate)
 }
