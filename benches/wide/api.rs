@@ -44,6 +44,8 @@ pub fn measure(trial: &Trial) -> Result<Vec<Figure>> {
         ensure!(found.as_u64().unwrap_or(0) >= least, "{call} has {found} for {field}");
         Ok(seconds)
     };
+    // A broker's first run is slower, which would flatter the share.
+    trial.timed(TRAFFIC)?;
     let alone = trial.timed(TRAFFIC)?.per_second;
     let (polled, times) = sample_during(REQUEST_INTERVAL, poll, || trial.timed(TRAFFIC))?;
     Ok(vec![

@@ -130,6 +130,7 @@ impl Setup<'_> {
             "distribution.listener.interface = 127.0.0.1",
             // Past this limit it drops QoS 0 messages.
             "mqtt.mailbox_soft_limit = 0",
+            "stomp.max_frame_size = 104857600",
             "log.console.level = warning",
         ];
         self.write("broker.conf", settings)?;
