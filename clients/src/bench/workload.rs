@@ -76,7 +76,7 @@ pub struct Shape {
 }
 
 impl Workload {
-    pub fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         WORKLOADS.iter().find(|workload| workload.name == name).copied()
     }
 
