@@ -13,6 +13,7 @@ use crate::Scalar;
 
 /// Well under a millisecond.
 const STEPS_PER_LOOK: usize = 64 << 10;
+const SHORT_BYTES: usize = 64;
 /// Processor time takes a system call to read, so that is done only this often.
 const LAP: Duration = Duration::from_millis(10);
 /// A search cannot be interrupted. This many of its steps take some seconds at worst.
@@ -63,10 +64,16 @@ impl Meter {
         self.steps.get() < STEPS_PER_LOOK || self.look()
     }
 
+    /// The same for one pass over a text. A short one counts as part of its operation.
+    #[inline]
+    pub fn allows_pass(&self, text_bytes: usize) -> bool {
+        text_bytes <= SHORT_BYTES || self.allows(text_bytes)
+    }
+
     /// Counts a pass over `value`, and gives it back if that is allowed.
     #[inline]
     pub fn count<'a>(&self, value: Scalar<'a>) -> Scalar<'a> {
-        if self.allows(value.text_bytes()) { value } else { Scalar::Null }
+        if self.allows_pass(value.text_bytes()) { value } else { Scalar::Null }
     }
 
     /// Like [`Meter::allows`], for a search that may take `width` steps for each byte.

@@ -63,7 +63,7 @@ impl Operation {
         let value = |node: &'a Node| node.evaluate(slots, meter);
         let truth = |node: &'a Node| value(node).truth();
         let equals = |subject: &Scalar<'_>, node: &'a Node| {
-            let is_allowed = meter.allows(subject.text_bytes());
+            let is_allowed = meter.allows_pass(subject.text_bytes());
             is_allowed.then(|| Comparison::Equal.holds(subject, &value(node)))?
         };
         let outcome = match self {

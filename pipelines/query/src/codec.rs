@@ -20,8 +20,12 @@ impl Writer<'_> {
         self.0.push(byte);
     }
 
-    pub fn unsigned(&mut self, number: u64) {
-        leb128::write::unsigned(self.0, number).expect("a Vec takes every write");
+    pub fn unsigned(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.byte(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.byte(number as u8);
     }
 
     pub fn signed(&mut self, number: i64) {
@@ -81,7 +85,15 @@ impl<'a> Reader<'a> {
     }
 
     pub fn unsigned(&mut self) -> Option<u64> {
-        leb128::read::unsigned(&mut self.0).ok()
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
     }
 
     pub fn signed(&mut self) -> Option<i64> {

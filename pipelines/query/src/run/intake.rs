@@ -179,8 +179,13 @@ fn explain(refusal: Refusal, time: i64) -> Failure {
 
 #[inline]
 fn check(input: &Input<'_, '_>) -> Result<(), Failure> {
-    input.meter.check().map_err(|overwork| malformed(overwork.to_string()))?;
-    input.flaw().map_or(Ok(()), |flaw| Err(malformed(flaw.into())))
+    if input.meter.check().is_ok() && input.flaw().is_none() { Ok(()) } else { Err(flaw_of(input)) }
+}
+
+#[cold]
+fn flaw_of(input: &Input<'_, '_>) -> Failure {
+    let overwork = input.meter.check().err().map(|overwork| overwork.to_string());
+    malformed(overwork.or(input.flaw().map(String::from)).unwrap_or_default())
 }
 
 fn malformed(reason: String) -> Failure {

@@ -96,7 +96,7 @@ impl<'i, 'm> Input<'i, 'm> {
             && !places[place].is_empty()
         {
             self.count_read(places[place].len());
-            let is_allowed = self.meter.allows(places[place].len());
+            let is_allowed = self.meter.allows_pass(places[place].len());
             return if is_allowed { json::decode(places[place]) } else { Scalar::Null };
         }
         match (header.map_or(Scalar::Null, |name| self.header(name)), found) {
@@ -192,7 +192,7 @@ impl<'r, 'm> Row<'r, 'm> {
     /// For text that is read whole, however short the value in it.
     #[inline]
     fn afford<'t>(&self, text: &'t str) -> Option<&'t str> {
-        self.program.meter.allows(text.len()).then_some(text)
+        self.program.meter.allows_pass(text.len()).then_some(text)
     }
 
     fn retained(&self, template: &Template, path: Option<&Paths>) -> Option<Scalar<'static>> {
