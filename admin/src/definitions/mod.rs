@@ -13,7 +13,8 @@ mod pipelines;
 mod plan;
 mod report;
 mod rights;
-pub(crate) mod topic_regex;
+pub(crate) mod topic_permission;
+mod topic_regex;
 mod topology;
 
 pub use files::{Files, read_text};

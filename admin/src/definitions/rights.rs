@@ -9,7 +9,8 @@ use troika_broker::{
 
 use super::document::{self, Document, OWN_HASH, RABBITMQ_HASHES, TopicPermission, User};
 use super::plan::{NO_MEANING, Plan};
-use super::topic_regex::{self, Verb};
+use super::topic_permission::{self, Inexact, covers};
+use super::topic_regex;
 use crate::users::named_limits;
 
 /// Any other tag would put its user in a group here, with that group's rights.
@@ -152,28 +153,18 @@ fn add_permission(
     plan.count("permissions");
 }
 
-/// RabbitMQ asks for both the permission and the topic permission. Here rules alone decide.
 fn add_topic_rules(
     plan: &mut Plan,
     key: &(Grantee, String),
     permission: &Permission,
     entry: &TopicPermission,
 ) {
-    let mut translate = |verb, pattern: &str, regex: &str| {
-        let regex = if covers(pattern, TOPIC_EXCHANGE) { regex } else { "" };
-        let (filters, is_exact) = topic_regex::filters(regex, verb, &entry.vhost);
-        if !is_exact {
-            let what = describe(&format!("part of the topic permission {regex:?}"), key);
-            plan.skip(what, format!("no MQTT filter says the same, so it has only {filters:?}"));
-        }
-        // With no rule at all, the permission would open every topic.
-        let denials = Vec::from_iter(filters.is_empty().then(|| "#".to_owned()));
-        (filters, denials)
-    };
-    let (publish, deny_publish) = translate(Verb::Write, &permission.write, &entry.write);
-    let (subscribe, deny_subscribe) = translate(Verb::Read, &permission.read, &entry.read);
-    let topics =
-        TopicRules { publish, subscribe, deny_publish, deny_subscribe, needs_permission: true };
+    let (topics, inexact) =
+        topic_permission::rules(permission, [&entry.write, &entry.read], &entry.vhost);
+    for Inexact { regex, filters } in inexact {
+        let what = describe(&format!("part of the topic permission {regex:?}"), key);
+        plan.skip(what, format!("no MQTT filter says the same, so it has only {filters:?}"));
+    }
     plan.change(Change::SetTopicRules { grantee: key.0.clone(), vhost: key.1.clone(), topics });
     plan.count("topic_rules");
 }
@@ -196,10 +187,6 @@ fn fence_administrators<'a>(
             }
         }
     }
-}
-
-fn covers(pattern: &str, name: &str) -> bool {
-    !pattern.is_empty() && Regex::new(pattern).is_ok_and(|regex| regex.is_match(name))
 }
 
 fn grantee_of(grantee: &document::Grantee) -> Grantee {

@@ -9,7 +9,7 @@ const MAX_ALTERNATIVES: usize = 256;
 const ANY_LEVEL: [&str; 3] = ["[^.]*", r"[^\.]*", ".*"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verb {
+pub(super) enum Verb {
     Write,
     Read,
 }
@@ -19,7 +19,7 @@ pub(super) fn is_everything(regex: &str) -> bool {
 }
 
 /// Also says whether the filters allow all that the expression does.
-pub(crate) fn filters(regex: &str, verb: Verb, vhost: &str) -> (Vec<String>, bool) {
+pub(super) fn filters(regex: &str, verb: Verb, vhost: &str) -> (Vec<String>, bool) {
     match regex {
         "" | "^$" => return (Vec::new(), true),
         _ if is_everything(regex) => return (vec!["#".into()], true),

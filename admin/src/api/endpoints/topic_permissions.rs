@@ -2,15 +2,14 @@
 
 use axum::body::Bytes;
 use axum::extract::{Path, Query};
-use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use troika_broker::{Change, Grant, Grantee, Permission, Spelling, TOPIC_EXCHANGE, TopicRules};
+use troika_broker::{Change, Grant, Grantee, Spelling, TOPIC_EXCHANGE};
 
 use super::rights::{self, Part, Topics, Whose};
 use crate::api::json::{self, ok, stored};
 use crate::api::{Caller, Error, Reply};
-use crate::definitions::topic_regex::{self, Verb};
+use crate::definitions::topic_permission::{self, Inexact};
 
 /// Regular expressions on routing keys.
 #[derive(Deserialize)]
@@ -91,21 +90,10 @@ pub async fn put(
     else {
         return Err(Error::bad_request("give the user a permission in the vhost first"));
     };
-    let translate = |verb, names: &str, keys: &str| {
-        let is_open =
-            !names.is_empty() && Regex::new(names).is_ok_and(|it| it.is_match(TOPIC_EXCHANGE));
-        match topic_regex::filters(if is_open { keys } else { "" }, verb, &vhost) {
-            // With no rule at all, the permission would open every topic.
-            (filters, true) if filters.is_empty() => Ok((filters, vec!["#".into()])),
-            (filters, true) => Ok((filters, Vec::new())),
-            _ => Err(Error::bad_request(format!("no MQTT filter says {keys:?}: use topic-rules"))),
-        }
-    };
-    let Permission { write: writable, read: readable, .. } = &permission;
-    let (publish, deny_publish) = translate(Verb::Write, writable, &write)?;
-    let (subscribe, deny_subscribe) = translate(Verb::Read, readable, &read)?;
-    let topics =
-        TopicRules { publish, subscribe, deny_publish, deny_subscribe, needs_permission: true };
+    let (topics, inexact) = topic_permission::rules(&permission, [&write, &read], &vhost);
+    if let Some(Inexact { regex, .. }) = inexact.first() {
+        return Err(Error::bad_request(format!("no MQTT filter says {regex:?}: use topic-rules")));
+    }
     caller.broker().apply(vec![Change::SetTopicRules { grantee, vhost, topics }]).await?;
     stored(old.is_empty())
 }
