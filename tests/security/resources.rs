@@ -136,13 +136,14 @@ async fn hoard(mut attempt: impl AsyncFnMut(String) -> Outcome) -> usize {
 async fn one_users_topology_stops_short_of_the_memory_that_others_need() {
     let (broker, doors) = capped("");
     let mut ada = doors.mqtt(login("ada"), None).await.unwrap();
-    let mut subscribe = async |name: String| ada.subscribe(&(name + &"x".repeat(60_000))).await;
-    assert!(hoard(&mut subscribe).await > 50);
+    let mut subscribe =
+        async |name: String, bytes| ada.subscribe(&(name + &"x".repeat(bytes))).await;
+    assert!(hoard(async |name| subscribe(name, 60_000).await).await > 50);
     let mut declarer = doors.enter(Protocol::Amqp, "ada").await;
     for is_queue in [true, false] {
         // Memory that was passing may come free meanwhile.
         hoard(async |name| {
-            hoard(&mut subscribe).await;
+            hoard(async |name| subscribe(name, 6_000).await).await;
             declarer
                 .take(if is_queue { DeclareQueue(&name, &[]) } else { DeclareExchange(&name, &[]) })
                 .await
