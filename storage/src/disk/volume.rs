@@ -2,7 +2,7 @@
 //! and the space that is held back for when the disk fills.
 
 use std::io::{self, IoSlice};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,8 +11,11 @@ use super::name::Name;
 use super::{Disk, DiskFile, Store};
 use crate::{Error, Options, Result};
 
-/// A checkpoint frees two segments or so at a time.
-const SPARES_LIMIT: usize = 3;
+/// Checkpoints free segments in bursts. Removing one that is soon needed again stalls syncs twice:
+/// while its blocks are freed, and while new ones are first written.
+const SPARES_LIMIT: u64 = 12;
+/// Spares take no more than this part of the free disk.
+const FREE_BYTES_PER_SPARE_BYTE: u64 = 8;
 
 const REMOVAL_STEPS: u64 = 16;
 const COPY_STEP_BYTES: u64 = 1 << 20;
@@ -154,11 +157,12 @@ impl Volume {
     }
 
     /// Returns whether the dead segment was wanted.
-    pub fn offer_spare(&self, name: Name) -> bool {
+    pub fn offer_spare(&self, name: Name) -> Result<bool> {
+        let room = self.free_bytes()? / FREE_BYTES_PER_SPARE_BYTE / self.options.segment_bytes;
         let mut spares = self.spares.lock();
-        let is_wanted = spares.len() < SPARES_LIMIT;
+        let is_wanted = (spares.len() as u64) < room.min(SPARES_LIMIT);
         spares.extend(is_wanted.then_some(name));
-        is_wanted
+        Ok(is_wanted)
     }
 
     pub fn take_spare(&self) -> Option<Name> {
@@ -200,6 +204,10 @@ impl File {
             Ok(inner) => Ok(File { inner, path }),
             Err(cause) => Err(Error::io(action, path, cause)),
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn size(&self) -> Result<u64> {

@@ -160,7 +160,7 @@ impl Segments {
         let is_free = |(name, _): &(Pin, bool)| Arc::strong_count(name) == 1;
         let Some(index) = self.retired.iter().rposition(is_free) else { return Ok(false) };
         let (name, is_reusable) = self.retired.remove(index);
-        let is_spare = is_reusable && !self.volume.is_tight()? && self.volume.offer_spare(*name);
+        let is_spare = is_reusable && !self.volume.is_tight()? && self.volume.offer_spare(*name)?;
         if !is_spare && !self.volume.remove_part(*name)? {
             self.retired.push((name, false));
         }
