@@ -25,8 +25,11 @@ pub use error::{Error, Result};
 pub use index::Index;
 pub use journal::batch::Batch;
 pub use journal::pending::Pending;
+pub use journal::syncs::PreparedSync;
 pub use journal::writer::{Journal, Written};
-pub use model::{Body, BodyRef, Entry, Key, LaneId, LaneSummary, Page, Position, Read, Record};
+pub use model::{
+    Body, BodyRef, Entry, Key, LaneId, LaneSummary, Page, Position, Read, Record, append_to_body,
+};
 pub use options::Options;
 pub use recovery::{Opened, open};
 pub use tools::backup::Backup;

@@ -1,10 +1,17 @@
 //! What storage keeps: bodies, lanes of entries that name them, and keyed rows.
 
+use std::io::Write;
 use std::ops::Range;
-use std::sync::Arc;
 
-/// A message's bytes, which storage never looks into.
-pub type Body = Arc<[u8]>;
+/// A message's bytes, which storage never looks into. It is shared like an `Arc<[u8]>`, but can be
+/// filled in parts without being zeroed first.
+pub type Body = ecow::EcoVec<u8>;
+
+/// One `memcpy`, where the body's own `extend_from_slice` goes byte by byte.
+#[inline(always)]
+pub fn append_to_body(body: &mut Body, bytes: &[u8]) {
+    body.write_all(bytes).expect("a vector takes any write");
+}
 
 /// A byte position in the journal's logical stream. It only grows.
 pub type Position = u64;

@@ -8,12 +8,11 @@ mod spelling;
 mod value;
 
 use std::fmt;
-use std::sync::Arc;
 
 use minicbor::{Decode, Encode};
 pub use properties::{Address, Dialect, Dialects, Original, Properties};
 pub use spelling::Spelling;
-use troika_storage::Body;
+use troika_storage::{Body, append_to_body};
 pub use value::{Table, Value};
 
 /// The exchange on which MQTT and STOMP topics live.
@@ -65,6 +64,9 @@ pub struct Envelope<'a> {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Message(Body);
 
+/// Doubling would copy a whole body once more.
+const GROWTH: usize = 8;
+
 const FIXED_BYTES: usize = 12;
 const RETAIN: u8 = 1 << 2;
 const SLASHES: u8 = 1 << 3;
@@ -89,15 +91,26 @@ impl Message {
         let time_to_live = time_to_live.as_ref().map_or(&[][..], |bytes| bytes);
 
         let parts = [&fixed[..], time_to_live, exchange, key, properties, body];
-        let len = parts.iter().map(|part| part.len()).sum();
-        let mut bytes: Body = std::iter::repeat_n(0, len).collect();
-        let mut rest = Arc::get_mut(&mut bytes).expect("not shared yet");
+        let mut bytes = Body::with_capacity(parts.iter().map(|part| part.len()).sum());
         for part in parts {
-            let (target, after) = rest.split_at_mut(part.len());
-            target.copy_from_slice(part);
-            rest = after;
+            append_to_body(&mut bytes, part);
         }
         Self(bytes)
+    }
+
+    /// Adds to a body that comes in pieces, of which `missing_bytes` are still to come after this.
+    /// Room is taken in a few steps as they arrive, and ends up exact.
+    pub fn extend_body(&mut self, piece: &[u8], missing_bytes: usize) {
+        let len = self.0.len() + piece.len();
+        if len > self.0.capacity() {
+            let mut room = len + missing_bytes;
+            while room / GROWTH >= len {
+                room /= GROWTH;
+            }
+            let old = std::mem::replace(&mut self.0, Body::with_capacity(room));
+            append_to_body(&mut self.0, &old);
+        }
+        append_to_body(&mut self.0, piece);
     }
 
     /// The envelope and the body.

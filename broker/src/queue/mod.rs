@@ -196,7 +196,7 @@ impl Queue {
         self.lanes.push(Lane::new(lane_id(self.id, self.lanes.len() as u8), self.is_durable));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, arrival: &mut Arrival<'_>, mark: Mark, now: Time, store: &mut Store) {
         self.steps[Step::Published] += 1;
         if let Some(stream) = &mut self.stream {
@@ -229,7 +229,7 @@ impl Queue {
     }
 
     /// Whether the lane's first message is at hand. If it is on disk, it is fetched.
-    #[inline]
+    #[inline(always)]
     pub fn lane_front(&mut self, key: QueueKey, priority: u8, store: &mut Store) -> bool {
         let lane = &mut self.lanes[usize::from(priority)];
         match lane.front() {

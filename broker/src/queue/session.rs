@@ -90,7 +90,7 @@ impl Volatile {
     }
 
     /// The oldest, unless it must follow the lane's entry at `first_offset`.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, first_offset: u64, store: &mut Store) -> Option<VolatileItem> {
         let item = self.items.pop_front_if(|item| item.after <= first_offset)?;
         self.bytes -= item.resident_bytes();

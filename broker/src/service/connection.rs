@@ -51,8 +51,13 @@ impl Connection {
     /// `waker` is woken when another turn is due.
     pub fn turn(&self, requests: &mut VecDeque<Request>, client: Client, waker: &Waker) -> Turn {
         self.broker.0.shared.with_state(|state| {
+            // Acknowledgements alone do not let a subscriber jump the line.
+            let stays_in_line = client == Client::Reading
+                && state.wakers.is_in_line(self.key)
+                && !requests.iter().any(|request| request.wants_reply);
+            let client = if stays_in_line { Client::Busy } else { client };
             let turn = state.core.turn(self.key, requests, client);
-            state.remember(self.key, waker);
+            state.wakers.remember(self.key, waker);
             turn
         })
     }
@@ -62,7 +67,7 @@ impl Connection {
     pub async fn commit(&self, steps: &[TransactionStep]) -> Result<(), Refusal> {
         poll_fn(|context| {
             self.broker.0.shared.with_state(|state| {
-                state.remember(self.key, context.waker());
+                state.wakers.remember(self.key, context.waker());
                 state.core.commit_now(self.key, steps)
             })
         })
@@ -127,7 +132,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.broker.0.shared.with_state(|state| {
             state.core.disconnected(self.key);
-            state.wakers.remove(self.key)
+            state.wakers.forget(self.key)
         });
     }
 }

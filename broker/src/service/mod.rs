@@ -5,6 +5,7 @@
 
 mod clock;
 mod connection;
+mod gathering;
 mod import;
 mod index;
 mod inspection;
@@ -14,11 +15,12 @@ mod management;
 mod memory;
 mod sampler;
 mod shared;
+mod wakers;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 pub use connection::{Connection, LocalConnection};
 pub use login::TokenKeys;
@@ -98,26 +100,18 @@ impl Broker {
             budget_bytes,
         )?;
 
-        let shared = Arc::new(Shared::new(core, disk));
+        let shared = Shared::new(core, disk);
         shared.measure_disk();
         let used_bytes = memory.used_bytes();
         shared.with(|core| core.set_memory(used_bytes, memory.limit_bytes));
-        let spawn = |name: &str, run: Box<dyn FnOnce(&Shared) + Send>| {
-            let shared = shared.clone();
-            thread::Builder::new().name(name.into()).spawn(move || run(&shared))
-        };
         let (sender, receiver) = mpsc::channel();
         let load = Arc::new(index::Load::default());
         let its_load = load.clone();
-        let index = spawn(
-            "index",
-            Box::new(move |shared| index::run(shared, index, &receiver, &its_load)),
-        )?;
+        let index =
+            shared.spawn("index", move |shared| index::run(shared, index, &receiver, &its_load))?;
         let jobs = Jobs::new(sender, index.thread().clone(), load);
-        let its_jobs = jobs.clone();
-        let journal =
-            spawn("journal", Box::new(move |shared| journal::run(shared, journal, &its_jobs)))?;
-        let clock = spawn("clock", Box::new(move |shared| clock::run(shared, memory)))?;
+        let journal = journal::start(&shared, journal, jobs.clone())?;
+        let clock = shared.spawn("clock", move |shared| clock::run(shared, memory))?;
         Ok(Self(Arc::new(Service {
             shared,
             settings,

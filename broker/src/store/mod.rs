@@ -95,6 +95,9 @@ pub(crate) struct Store {
     open: Gate,
     awaited: Gate,
     synced: Gate,
+    /// About how many events wait for the next sync, and how many make it urgent.
+    pub waiters: usize,
+    pub quorum: usize,
     pub fetches: Vec<Fetch>,
     ids: std::ops::Range<Id>,
     /// Kept for its room.
@@ -112,6 +115,8 @@ impl Store {
             open: 1,
             awaited: NO_GATE,
             synced: NO_GATE,
+            waiters: 0,
+            quorum: 0,
             fetches: Vec::new(),
             ids: 1..1,
             row: Vec::new(),
@@ -124,8 +129,10 @@ impl Store {
     /// The gate for an event that must follow a sync of everything recorded so far.
     #[inline]
     pub fn gate(&mut self) -> Gate {
-        self.awaited = self.open - Gate::from(self.pending.is_empty());
-        if self.awaited > self.synced { self.awaited } else { NO_GATE }
+        let is_for_open_batch = !self.pending.is_empty();
+        self.waiters += usize::from(is_for_open_batch);
+        self.awaited = self.open - Gate::from(!is_for_open_batch);
+        if self.is_awaited() { self.awaited } else { NO_GATE }
     }
 
     /// The gate of the open batch, for which this does not yet ask.
@@ -139,15 +146,32 @@ impl Store {
         gate <= self.synced
     }
 
+    /// Whether anything waits for a sync.
+    #[inline]
+    pub fn is_awaited(&self) -> bool {
+        self.awaited > self.synced
+    }
+
     pub fn demand(&self) -> Demand {
-        let bytes = self.pending.bytes();
-        if self.awaited > self.synced || !self.fetches.is_empty() || bytes >= EAGER_WRITE_BYTES {
+        if self.is_awaited() && self.waiters >= self.quorum || self.must_write() {
             Demand::Now
-        } else if bytes > 0 {
+        } else if !self.pending.is_empty() {
             Demand::Soon
         } else {
             Demand::None
         }
+    }
+
+    /// Whether the open batch should be written now, even if it cannot be synced yet.
+    #[inline]
+    pub fn must_write(&self) -> bool {
+        !self.fetches.is_empty() || self.pending.bytes() >= EAGER_WRITE_BYTES
+    }
+
+    /// Says how many wait for the sync that is about to begin, and ends any wait for more.
+    pub fn take_waiters(&mut self) -> usize {
+        self.quorum = 0;
+        mem::take(&mut self.waiters)
     }
 
     #[inline]
@@ -170,7 +194,7 @@ impl Store {
     pub fn take_commit(&mut self) -> Commit {
         let batch = self.pending.take();
         self.open += Gate::from(batch.is_some());
-        let (is_awaited, fetches) = (self.awaited > self.synced, mem::take(&mut self.fetches));
+        let (is_awaited, fetches) = (self.is_awaited(), mem::take(&mut self.fetches));
         Commit { batch, gate: self.open - 1, is_awaited, fetches }
     }
 

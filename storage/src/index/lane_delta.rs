@@ -16,6 +16,8 @@ const MAP_ITEM_BYTES: usize = 40;
 
 pub struct LaneDelta {
     floor: u64,
+    /// No appended entry is at or above this. It spares each append a look at the one before.
+    ceiling: u64,
     /// In order. One removed from the middle stays for a while, with no body; the ends are live.
     appended: VecDeque<Entry>,
     dead: usize,
@@ -29,6 +31,7 @@ impl Default for LaneDelta {
     fn default() -> LaneDelta {
         LaneDelta {
             floor: u64::MAX,
+            ceiling: 0,
             appended: VecDeque::new(),
             dead: 0,
             removed: BTreeMap::new(),
@@ -45,11 +48,14 @@ fn is_dead(entry: &Entry) -> bool {
 impl LaneDelta {
     #[inline]
     pub fn append(&mut self, entry: Entry) {
-        if self.appended.back().is_some_and(|last| last.offset >= entry.offset) {
+        if entry.offset < self.ceiling
+            && self.appended.back().is_some_and(|last| last.offset >= entry.offset)
+        {
             // Only in a repair: the removal that freed this offset was in a batch that is lost.
             self.remove(entry.offset..u64::MAX);
         }
         self.floor = self.floor.min(entry.offset);
+        self.ceiling = entry.offset + 1;
         self.appended.push_back(entry);
     }
 

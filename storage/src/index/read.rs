@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Index;
 use super::lane_delta::LaneDelta;
 use crate::state::page;
-use crate::{BodyRef, Entry, LaneId, Page, Read, Result};
+use crate::{Body, BodyRef, Entry, LaneId, Page, Read, Result, append_to_body};
 
 /// Gathers entries up to a read's limits.
 struct Selection<'a> {
@@ -41,7 +41,9 @@ impl Index {
         let Selection { entries, next, .. } = self.select(read)?;
         let refs: Vec<BodyRef> = entries.iter().map(|entry| entry.body).collect();
         let mut bodies = Vec::with_capacity(refs.len());
-        self.segments.read(&refs, |_, bytes| bodies.push(bytes.into()))?;
+        self.segments.read(&refs, |_, bytes| {
+            append_to_body(bodies.push_mut(Body::with_capacity(bytes.len())), bytes)
+        })?;
         let entries = entries.into_iter().zip(bodies).collect();
         Ok(Page { entries, next: next.unwrap_or(read.offsets.end) })
     }

@@ -4,4 +4,5 @@ pub mod batch;
 pub mod pending;
 pub mod record;
 pub mod replay;
+pub mod syncs;
 pub mod writer;

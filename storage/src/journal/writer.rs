@@ -2,11 +2,11 @@
 //!
 //! A segment is synced before the next is made, so only the newest can have a torn tail.
 
-use std::io;
 use std::mem;
 use std::sync::Arc;
 
 use super::batch::Batch;
+use super::syncs::{PreparedSync, Syncs};
 use crate::disk::name::Name;
 use crate::disk::volume::{File, Volume};
 use crate::{Entry, Error, Position, Result};
@@ -42,13 +42,12 @@ pub struct Journal {
     volume: Arc<Volume>,
     head: Head,
     written: Position,
-    synced: Position,
-    has_failed: bool,
+    syncs: Arc<Syncs>,
 }
 
 /// The segment being written.
 struct Head {
-    file: File,
+    file: Arc<File>,
     base: Position,
     salt: u64,
     allocated_bytes: u64,
@@ -58,7 +57,7 @@ struct Head {
 
 impl Head {
     fn open(volume: &Volume, base: Position, salt: u64) -> Result<Head> {
-        let file = volume.open(Name::Journal { base, salt })?;
+        let file = Arc::new(volume.open(Name::Journal { base, salt })?);
         let size = file.size()?;
         Ok(Head { file, base, salt, allocated_bytes: size, touched_bytes: size })
     }
@@ -77,7 +76,7 @@ impl Journal {
     /// Goes on at `end` of a segment that is synced and has nothing after it.
     pub(crate) fn resume(volume: Arc<Volume>, base: u64, salt: u64, end: u64) -> Result<Journal> {
         let head = Head::open(&volume, base, salt)?;
-        Ok(Journal { volume, head, written: end, synced: end, has_failed: false })
+        Ok(Journal { volume, head, written: end, syncs: Syncs::new(end) })
     }
 
     /// Writes the next batch and takes its records. If there is no space, the batch is left whole,
@@ -87,7 +86,6 @@ impl Journal {
     /// If the batch is not the next that [`Pending`](crate::Pending) gave.
     pub fn write(&mut self, batch: &mut Batch) -> Result<Written> {
         assert_eq!(batch.position, self.written, "batches are written in order, each once");
-        self.refuse_after_failure()?;
         let mut outcome = self.append(batch);
         // A quota refuses writes while the disk still reports room.
         if outcome.as_ref().is_err_and(Error::is_no_space) && self.volume.release_reserve()? {
@@ -100,29 +98,23 @@ impl Journal {
         Ok(Written {
             segment,
             end: self.written,
-            synced: self.synced,
+            synced: self.synced()?,
             records,
             appends: batch.appends,
         })
     }
 
     /// Makes all that was written durable, and returns where it ends. A failure is final.
-    pub fn sync(&mut self) -> Result<Position> {
-        self.refuse_after_failure()?;
-        if self.synced < self.written {
-            self.head.file.sync().inspect_err(|_| self.has_failed = true)?;
-            self.synced = self.written;
-        }
-        Ok(self.synced)
+    pub fn sync(&self) -> Result<Position> {
+        self.prepare_sync().run()
     }
 
-    /// The kernel reports lost writes once: a second sync would succeed without them.
-    fn refuse_after_failure(&self) -> Result<()> {
-        if self.has_failed {
-            let cause = io::Error::other("an earlier sync failed");
-            return Err(Error::fatal("write the journal in", self.volume.root(), cause));
-        }
-        Ok(())
+    pub fn prepare_sync(&self) -> PreparedSync {
+        PreparedSync { syncs: self.syncs.clone(), file: self.head.file.clone(), end: self.written }
+    }
+
+    fn synced(&self) -> Result<Position> {
+        self.syncs.end(&self.head.file)
     }
 
     fn append(&mut self, batch: &mut Batch) -> Result<()> {
@@ -130,7 +122,7 @@ impl Journal {
         if self.written > self.head.base && batch.end() - self.head.base > options.segment_bytes {
             self.start_segment()?;
         }
-        let head = &mut self.head;
+        let (synced, head) = (self.synced()?, &mut self.head);
         let (start, end) = (self.written - head.base, batch.end() - head.base);
         if end > head.allocated_bytes {
             let size = end.next_multiple_of(options.segment_bytes / ALLOCATION_STEPS);
@@ -141,7 +133,7 @@ impl Journal {
         if end > head.touched_bytes && batch.bytes() <= SMALL_BATCH_BYTES {
             head.write_zeros(head.allocated_bytes.min(end + ZEROS_AHEAD_BYTES))?;
         }
-        let header = batch.seal(self.synced).encode(head.salt);
+        let header = batch.seal(synced).encode(head.salt);
         head.file.write_pieces(start, &mut batch.pieces(&header))?;
         head.touched_bytes = head.touched_bytes.max(end);
         Ok(())

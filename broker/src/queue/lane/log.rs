@@ -30,7 +30,7 @@ impl Lane {
         if self.gap_len == 0 {
             self.close_gap();
             // Storage forgets an empty lane, and no offset may be used twice.
-            self.delivered_end = offset;
+            self.lease.delivered_end = offset;
             self.set_lease(offset, store);
         }
     }

@@ -4,6 +4,7 @@
 //! only on disk. Items below the gap are its head, and items above it its tail, which lets a
 //! consumer that catches up leave the disk behind. A selector may pull items out of the gap.
 
+mod lease;
 mod log;
 mod paging;
 
@@ -12,15 +13,14 @@ use std::ops::Range;
 
 use troika_storage::{LaneId, LaneSummary, Record};
 
+use self::lease::Lease;
 pub(super) use self::paging::Pager;
 use super::{Arrival, Item, Mark};
 use crate::keys::{NEVER, Time};
-use crate::store::{Gate, NO_GATE, Purpose, Store, rows};
+use crate::store::{Purpose, Store, rows};
 
 /// A longer gap will not close soon, so a tail would be kept for nothing.
 const TAIL_GAP_ENTRIES: u64 = 8 << 10;
-/// How far a lease may run ahead of deliveries, and so how many may be flagged needlessly.
-const MAX_LEASE_LEAD: u64 = 16 << 10;
 
 pub(crate) struct Lane {
     id: LaneId,
@@ -40,14 +40,11 @@ pub(crate) struct Lane {
     pub body_bytes: u64,
     /// Recovered entries that count in `body_bytes` with their envelopes, until they are read.
     pub unmeasured: Range<u64>,
-    delivered_end: u64,
+    lease: Lease,
+    /// Since it was last idle. The more there were, the further the lease runs ahead.
+    deliveries: u16,
     /// Entries on disk below this may have been delivered.
     redelivered_end: u64,
-    /// What `delivered_end` will be taken for after a crash.
-    lease_end: u64,
-    /// Until this is synced, the lease covers no delivery, whichever consumer it is for.
-    lease_gate: Gate,
-    deliveries: u64,
 }
 
 /// Where a lane's next message is.
@@ -73,17 +70,10 @@ impl Lane {
             stored_end: 0,
             body_bytes: 0,
             unmeasured: 0..0,
-            delivered_end: 0,
+            lease: Lease::default(),
             redelivered_end: 0,
-            lease_end: 0,
-            lease_gate: NO_GATE,
             deliveries: 0,
         }
-    }
-
-    pub fn recover_lease(&mut self, end: u64) {
-        (self.lease_end, self.delivered_end, self.redelivered_end) = (end, end, end);
-        self.next_offset = self.next_offset.max(end);
     }
 
     /// With `look_for_expiry`, its head is read soon to learn when it expires.
@@ -126,7 +116,7 @@ impl Lane {
     }
 
     /// Adds a message, and keeps it in memory if there is room and it `is_wanted` soon.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         arrival: &mut Arrival<'_>,
@@ -161,7 +151,7 @@ impl Lane {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(
         &mut self,
         arrival: &mut Arrival<'_>,
@@ -176,13 +166,13 @@ impl Lane {
         entry.body.position
     }
 
-    #[inline]
+    #[inline(always)]
     fn account(&mut self, item: &Item, store: &mut Store) {
         self.resident_bytes += item.resident_bytes();
         store.resident_bytes += item.resident_bytes();
     }
 
-    #[inline]
+    #[inline(always)]
     fn discount(&mut self, item: &Item, store: &mut Store) {
         self.resident_bytes -= item.resident_bytes();
         store.resident_bytes -= item.resident_bytes();
@@ -238,19 +228,6 @@ impl Lane {
         }
     }
 
-    #[inline]
-    pub fn has_lease(&self) -> bool {
-        self.lease_end > self.delivered_end
-    }
-
-    /// Makes the lease exact, so that a restart flags no more than was delivered.
-    pub fn end_lease(&mut self, store: &mut Store) {
-        self.deliveries = 0;
-        if self.has_lease() {
-            self.set_lease(self.delivered_end, store);
-        }
-    }
-
     /// Whether it has items that the disk has too, and none that expires before `soon`.
     #[inline]
     pub fn can_evict(&self, soon: Time) -> bool {
@@ -267,7 +244,7 @@ impl Lane {
             self.spill(0, store);
             self.gap_expiry = if self.has_gap() { deadline } else { NEVER };
             self.pulled.clear();
-            self.redelivered_end = self.delivered_end;
+            self.redelivered_end = self.lease.delivered_end;
             self.pager = Pager::default();
         }
     }
@@ -286,7 +263,7 @@ impl Lane {
         self.items.partition_point(|item| item.offset < offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn front(&self) -> Next {
         match self.items.front() {
             Some(item) if !self.has_gap() || item.offset < self.gap.start => self.at(0),
@@ -306,7 +283,7 @@ impl Lane {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, index: usize) -> Next {
         match &self.items[index] {
             Item { message: Some(_), .. } => Next::At(index),
@@ -324,7 +301,7 @@ impl Lane {
     }
 
     /// Takes a waiting item out. It stays on disk until [`Lane::finish`].
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, index: usize, store: &mut Store) -> Item {
         let item = if index == 0 { self.items.pop_front() } else { self.items.remove(index) };
         let item = item.expect("the index comes from `Next::At`");
@@ -336,27 +313,7 @@ impl Lane {
         item
     }
 
-    /// Notes a delivery, and says whether it must wait for a new lease to reach the disk.
-    #[inline]
-    pub fn note_delivery(&mut self, item: &Item, store: &mut Store) -> bool {
-        self.delivered_end = self.delivered_end.max(item.offset + 1);
-        self.deliveries += 1;
-        if !(self.is_durable && item.is_stored()) {
-            return false;
-        }
-        if item.offset >= self.lease_end {
-            self.set_lease(item.offset + 1 + (self.deliveries / 2).min(MAX_LEASE_LEAD), store);
-            self.lease_gate = store.gate();
-        }
-        !store.is_synced(self.lease_gate)
-    }
-
-    fn set_lease(&mut self, end: u64, store: &mut Store) {
-        self.lease_end = end;
-        store.put(self.id, &rows::Lease { end });
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, item: &Item, store: &mut Store) {
         if item.is_stored() {
             self.remove(item.offset..item.offset + 1, store);
@@ -366,7 +323,7 @@ impl Lane {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&self, offsets: Range<u64>, store: &mut Store) {
         store.pending.record(Record::Remove { lane: self.id, offsets });
     }
@@ -417,7 +374,7 @@ impl Lane {
     pub fn delete(self, store: &mut Store) {
         store.resident_bytes -= self.resident_bytes;
         self.remove(0..self.stored_end, store);
-        if self.lease_end > 0 {
+        if self.lease.end > 0 {
             store.delete::<rows::Lease>(self.id);
         }
     }

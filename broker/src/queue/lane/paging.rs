@@ -11,7 +11,7 @@ use crate::store::{Fetch, Purpose, Store};
 
 /// Pages start small, since many lanes are only glanced at, and grow while a lane drains.
 const PAGE_ENTRIES: Range<u16> = 8..4096;
-const PAGE_BYTES_PER_ENTRY: usize = 512;
+const PAGE_BYTES_PER_ENTRY: usize = 1024;
 
 /// Asks for one page at a time.
 pub(in crate::queue) struct Pager {
@@ -41,16 +41,20 @@ impl Pager {
         let most = if store.is_over_budget() { PAGE_ENTRIES.start * 8 } else { PAGE_ENTRIES.end };
         let max_entries = usize::from(self.entries.min(most));
         self.entries = (self.entries * 4).min(most);
-        let read =
-            Read { lane, offsets, max_entries, max_bytes: max_entries * PAGE_BYTES_PER_ENTRY };
+        let read = Read { lane, offsets, max_entries, max_bytes: page_bytes(max_entries, store) };
         Some(store.fetches.push_mut(Fetch { queue, read, purpose, floor: None }))
     }
 
     /// Whether the next page should come while consumers are still busy with this much of the last.
     #[inline]
-    pub fn is_low(&self, resident_bytes: usize) -> bool {
-        resident_bytes < usize::from(self.entries) * PAGE_BYTES_PER_ENTRY / 2
+    pub fn is_low(&self, resident_bytes: usize, store: &Store) -> bool {
+        resident_bytes < page_bytes(self.entries.into(), store) / 2
     }
+}
+
+#[inline]
+fn page_bytes(entries: usize, store: &Store) -> usize {
+    (entries * PAGE_BYTES_PER_ENTRY).min(store.lane_limit_bytes() / 2)
 }
 
 impl Lane {
@@ -66,7 +70,7 @@ impl Lane {
 
     #[inline]
     pub fn read_ahead(&mut self, queue: QueueKey, store: &mut Store) {
-        if self.has_gap() && self.pager.is_low(self.resident_bytes) {
+        if self.has_gap() && self.pager.is_low(self.resident_bytes, store) {
             self.fetch(queue, Purpose::Head, self.gap.start, store);
         }
     }

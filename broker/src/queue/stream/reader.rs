@@ -51,7 +51,7 @@ impl Reader {
         }
         self.cursor = self.cursor.max(lane.first_offset());
         let live = stream.in_tail(self.cursor).filter(|_| self.since.is_none());
-        if live.is_none() && self.pager.is_low(self.page_bytes) {
+        if live.is_none() && self.pager.is_low(self.page_bytes, store) {
             self.fetch(keys, stream, lane, store);
         }
         if let Some(item) = self.page.pop_front() {

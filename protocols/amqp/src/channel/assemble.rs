@@ -4,6 +4,7 @@
 //! of a read, by another channel or by `frame-max` is gathered in a [`Partial`].
 
 use amq_protocol::protocol::basic;
+use troika_broker::Publish;
 
 use super::Request;
 use super::publish::Route;
@@ -14,14 +15,22 @@ use crate::wire::frame::{self, Frame, Frames};
 /// A connection's unfinished publishes may together be this many times the largest message.
 const LARGEST_MESSAGES_AT_ONCE: usize = 4;
 
-#[derive(Default)]
-pub struct Partial {
+pub enum Partial {
     /// The arguments of `basic.publish`.
-    route: Vec<u8>,
-    /// What the content header said, once it has come.
-    body_bytes: Option<usize>,
-    properties: Vec<u8>,
-    body: Vec<u8>,
+    AwaitingHeader(Vec<u8>),
+    AwaitingBody {
+        publish: Publish,
+        body_bytes: usize,
+    },
+}
+
+impl Partial {
+    fn held_bytes(&self) -> usize {
+        match self {
+            Self::AwaitingHeader(_) => 0,
+            Self::AwaitingBody { publish, .. } => publish.message.body().len(),
+        }
+    }
 }
 
 impl Request<'_> {
@@ -41,49 +50,42 @@ impl Request<'_> {
             }
         {
             *ahead = frames;
-            return self.publish(route, properties, body);
+            return self.submit(self.prepare(route, properties, body)?);
         }
-        let partial = Partial { route: arguments.0.to_vec(), ..Partial::default() };
-        self.channel.partial = Some(Box::new(partial));
-        Ok(())
+        self.keep_partial(Partial::AwaitingHeader(arguments.0.to_vec()))
     }
 
     pub(super) fn continue_publish(&mut self, frame: Frame<'_>) -> Result {
         let unexpected = |cause| Err(Code::UnexpectedFrame.because(cause));
-        let Some(mut partial) = self.take_partial() else {
-            return unexpected("expected method frame, got non method frame instead");
-        };
-        match (partial.body_bytes, frame.kind) {
-            (None, frame::HEADER) => {
+        let (publish, body_bytes) = match (self.take_partial(), frame.kind) {
+            (None, _) => return unexpected("expected method frame, got non method frame instead"),
+            (Some(Partial::AwaitingHeader(route)), frame::HEADER) => {
                 let (body_bytes, properties) = self.content_header(frame.payload)?;
-                (partial.body_bytes, partial.properties) = (Some(body_bytes), properties.to_vec());
+                (self.prepare(Route::parse(Reader(&route))?, properties, &[])?, body_bytes)
             }
-            (None, _) => {
+            (Some(Partial::AwaitingHeader(_)), _) => {
                 return unexpected(
                     "expected content header for class 60, got non content header frame instead",
                 );
             }
-            (Some(total), frame::BODY) if partial.body.len() + frame.payload.len() > total => {
-                return Err(Code::FrameError.because(format_args!(
-                    "the body is longer than the {total} bytes that its header announced"
-                )));
+            (Some(Partial::AwaitingBody { mut publish, body_bytes }), frame::BODY) => {
+                let received_bytes = publish.message.body().len() + frame.payload.len();
+                let Some(missing_bytes) = body_bytes.checked_sub(received_bytes) else {
+                    return Err(Code::FrameError.because(format_args!(
+                        "the body is longer than the {body_bytes} bytes that its header announced"
+                    )));
+                };
+                publish.message.extend_body(frame.payload, missing_bytes);
+                (publish, body_bytes)
             }
-            (Some(total), frame::BODY) if frame.payload.len() == total => {
-                return self.finish_publish(&partial, frame.payload);
-            }
-            (Some(_), frame::BODY) => partial.body.extend_from_slice(frame.payload),
-            (Some(_), _) => {
+            (Some(Partial::AwaitingBody { .. }), _) => {
                 return unexpected("expected content body, got non content body frame instead");
             }
+        };
+        if publish.message.body().len() == body_bytes {
+            return self.submit(publish);
         }
-        if partial.body_bytes == Some(partial.body.len()) {
-            return self.finish_publish(&partial, &partial.body);
-        }
-        self.keep_partial(partial)
-    }
-
-    fn finish_publish(&mut self, partial: &Partial, body: &[u8]) -> Result {
-        self.publish(Route::parse(Reader(&partial.route))?, &partial.properties, body)
+        self.keep_partial(Partial::AwaitingBody { publish, body_bytes })
     }
 
     /// The size of the body, and the property bytes.
@@ -108,9 +110,9 @@ impl Request<'_> {
         Ok((size as usize, reader.0))
     }
 
-    fn keep_partial(&mut self, partial: Box<Partial>) -> Result {
-        self.held.partial_bytes += partial.body.len();
-        self.channel.partial = Some(partial);
+    fn keep_partial(&mut self, partial: Partial) -> Result {
+        self.held.partial_bytes += partial.held_bytes();
+        self.channel.partial = Some(Box::new(partial));
         let largest = self.link.settings().limits.message_bytes;
         let max = largest.saturating_mul(LARGEST_MESSAGES_AT_ONCE);
         if self.held.partial_bytes > max {
@@ -120,9 +122,9 @@ impl Request<'_> {
         Ok(())
     }
 
-    pub(super) fn take_partial(&mut self) -> Option<Box<Partial>> {
+    pub(super) fn take_partial(&mut self) -> Option<Partial> {
         let partial = self.channel.partial.take()?;
-        self.held.partial_bytes -= partial.body.len();
-        Some(partial)
+        self.held.partial_bytes -= partial.held_bytes();
+        Some(*partial)
     }
 }

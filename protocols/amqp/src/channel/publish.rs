@@ -87,8 +87,13 @@ impl Directions {
 }
 
 impl Request<'_> {
-    #[inline]
-    pub(super) fn publish(&mut self, route: Route<'_>, properties: &[u8], body: &[u8]) -> Result {
+    #[inline(always)]
+    pub(super) fn prepare(
+        &self,
+        route: Route<'_>,
+        properties: &[u8],
+        body: &[u8],
+    ) -> Result<Publish> {
         let Some(raw) = RawProperties::parse(properties) else {
             return Err(Code::FrameError.because("the properties do not match their flags"));
         };
@@ -115,12 +120,16 @@ impl Request<'_> {
             properties: rewritten.as_deref().unwrap_or(properties),
             ..Envelope::default()
         };
-        let publish = Publish {
+        Ok(Publish {
             message: Message::new(&envelope, body),
             if_unroutable: if route.mandatory { IfUnroutable::Return } else { IfUnroutable::Drop },
             packet_id: None,
             extras: directions.extras,
-        };
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn submit(&mut self, publish: Publish) -> Result {
         let id = self.channel.id;
         match self.channel.mode {
             Mode::Plain => self.link.send(id, Command::Publish(publish)),

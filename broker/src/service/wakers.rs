@@ -1,0 +1,113 @@
+//! Wakes connections: a few at once, and a crowd in waves.
+//!
+//! One publish can give thousands of subscribers something to write. Woken together, they would all
+//! run before any other client's input is looked at. In waves, that input is served in between, and
+//! a subscriber that is still in line gets what it brings in the same write.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Waker;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use slotmap::SecondaryMap;
+use smallvec::SmallVec;
+use tokio::runtime::Handle;
+
+use super::shared::Shared;
+use crate::keys::ConnectionKey;
+
+/// So many are no crowd. It is also the size of a wave, for each thread of the runtime.
+const FEW: usize = 4;
+const TIME_PER_LENT_TIME: u32 = 4;
+
+/// To be woken once the lock is released.
+pub(super) type Due = SmallVec<[Waker; FEW]>;
+
+#[derive(Default)]
+pub(super) struct Wakers {
+    places: SecondaryMap<ConnectionKey, Place>,
+    /// [`serve_line`] runs for as long as anyone is in it.
+    line: VecDeque<ConnectionKey>,
+}
+
+#[derive(Default)]
+struct Place {
+    waker: Option<Waker>,
+    is_in_line: bool,
+}
+
+impl Wakers {
+    pub fn remember(&mut self, key: ConnectionKey, waker: &Waker) {
+        let place = self.places.entry(key).expect("a connection that is there").or_default();
+        if !place.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            place.waker = Some(waker.clone());
+        }
+    }
+
+    /// Gives its waker, to be dropped once the lock is released.
+    pub fn forget(&mut self, key: ConnectionKey) -> Option<Waker> {
+        self.places.remove(key)?.waker
+    }
+
+    pub fn is_in_line(&self, key: ConnectionKey) -> bool {
+        self.places.get(key).is_some_and(|place| place.is_in_line)
+    }
+
+    /// Gives those of `woken` that are due now, and the runtime on which to start [`serve_line`].
+    #[inline]
+    pub fn sort(&mut self, woken: &mut Vec<ConnectionKey>) -> (Due, Option<Handle>) {
+        // What other threads wake, the runtime itself takes in a few at a time.
+        let is_crowd = woken.len() > FEW;
+        let Some(Ok(runtime)) = is_crowd.then(Handle::try_current) else {
+            return (woken.drain(..).filter_map(|key| self.call(key)).collect(), None);
+        };
+        let was_empty = self.line.is_empty();
+        self.line.extend(woken.drain(..).filter(|&key| {
+            let place = self.places.get_mut(key);
+            place.is_some_and(|place| !std::mem::replace(&mut place.is_in_line, true))
+        }));
+        (Due::new(), (was_empty && !self.line.is_empty()).then_some(runtime))
+    }
+
+    fn call(&mut self, key: ConnectionKey) -> Option<Waker> {
+        let place = self.places.get_mut(key)?;
+        place.is_in_line = false;
+        place.waker.take()
+    }
+
+    /// The next wave, and whether it is the last.
+    fn next_wave(&mut self, size: usize) -> (Due, bool) {
+        let mut wave = Due::new();
+        while wave.len() < size
+            && let Some(key) = self.line.pop_front()
+        {
+            if self.is_in_line(key) {
+                wave.extend(self.call(key));
+            }
+        }
+        (wave, self.line.is_empty())
+    }
+}
+
+pub(super) async fn serve_line(shared: Arc<Shared>) {
+    let size = FEW * Handle::current().metrics().num_workers();
+    let (start, mut lent) = (Instant::now(), Duration::ZERO);
+    loop {
+        let ((wave, is_last), awaits_sync) = shared
+            .with_state(|state| (state.wakers.next_wave(size), state.core.store.is_awaited()));
+        wave.into_iter().for_each(Waker::wake);
+        if is_last {
+            return;
+        }
+        // On a shared core, each step of a sync would wait for this thread's time slice to end, and
+        // its publishers for the whole crowd. The cap is for when it is another program that runs.
+        let now = Instant::now();
+        if awaits_sync && lent <= (now - start) / TIME_PER_LENT_TIME {
+            thread::yield_now();
+            lent += now.elapsed();
+        }
+        // This resumes once the wave has run, and the runtime has looked at its sockets.
+        tokio::task::yield_now().await;
+    }
+}
