@@ -9,8 +9,9 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
+use hyper::upgrade::Parts;
 use hyper_util::rt::TokioIo;
-use troika_transport::{Arrival, Framing, Protocol, Server, WebSocket};
+use troika_transport::{Arrival, Framing, Protocol, Server, Stream, WebSocket};
 use tungstenite::handshake::server::create_response_with_body;
 
 use crate::relay;
@@ -56,7 +57,9 @@ impl Endpoint {
         relay::discount(&mut arrival.peer, request.headers(), self.server.broker());
         tokio::spawn(async move {
             if let Ok(upgraded) = hyper::upgrade::on(request).await {
-                let socket = WebSocket::new(TokioIo::new(upgraded), framing(protocol));
+                let parts = upgraded.downcast::<TokioIo<Box<dyn Stream>>>();
+                let Parts { io, read_buf, .. } = parts.expect("`Http` serves nothing else");
+                let socket = WebSocket::new(io.into_inner(), &read_buf, framing(protocol));
                 self.server.serve(Box::new(socket), arrival, protocol);
             }
         });

@@ -81,6 +81,12 @@ impl Connection {
     pub fn has_room(&self) -> bool {
         self.outbox.has_room() && !self.is_gone
     }
+
+    /// Whether a session may have one more delivery unacknowledged, with `tag` on `channel`.
+    #[inline]
+    pub fn has_packet_id(&self, channel: &Channel, tag: u64) -> bool {
+        self.window > 0 && !channel.unacked.would_wrap(tag)
+    }
 }
 
 #[derive(Default)]
@@ -126,22 +132,20 @@ impl Connections {
         })
     }
 
-    /// `bytes` of the event count against the connection's credit.
+    #[inline(always)]
+    pub fn outlet(&mut self, key: ConnectionKey) -> Outlet<'_> {
+        let Self { all, woken, gated } = self;
+        Outlet { key, connection: &mut all[key], woken, gated }
+    }
+
     #[inline(always)]
     pub fn send(&mut self, key: ConnectionKey, gate: Gate, event: Event, bytes: usize) {
-        let connection = &mut self.all[key];
-        match connection.outbox.push(gate, event, bytes) {
-            Pushed::Wake if !connection.is_awake => self.wake(key),
-            Pushed::Gated => self.gated.push_back((gate, key)),
-            Pushed::Wake | Pushed::Nothing => {}
-        }
+        self.outlet(key).send(gate, event, bytes);
     }
 
     pub fn wake(&mut self, key: ConnectionKey) {
-        let Some(connection) = self.all.get_mut(key) else { return };
-        connection.has_news = true;
-        if !std::mem::replace(&mut connection.is_awake, true) {
-            self.woken.push(key);
+        if self.all.contains_key(key) {
+            self.outlet(key).wake();
         }
     }
 
@@ -155,6 +159,34 @@ impl Connections {
                 connection.outbox.release();
                 self.wake(key);
             }
+        }
+    }
+}
+
+/// One connection, and the means to wake it.
+pub(crate) struct Outlet<'a> {
+    key: ConnectionKey,
+    pub connection: &'a mut Connection,
+    woken: &'a mut Vec<ConnectionKey>,
+    gated: &'a mut VecDeque<(Gate, ConnectionKey)>,
+}
+
+impl Outlet<'_> {
+    /// `bytes` of the event count against the connection's credit.
+    #[inline(always)]
+    pub fn send(&mut self, gate: Gate, event: Event, bytes: usize) {
+        match self.connection.outbox.push(gate, event, bytes) {
+            Pushed::Wake if !self.connection.is_awake => self.wake(),
+            Pushed::Gated => self.gated.push_back((gate, self.key)),
+            Pushed::Wake | Pushed::Nothing => {}
+        }
+    }
+
+    #[inline]
+    fn wake(&mut self) {
+        self.connection.has_news = true;
+        if !std::mem::replace(&mut self.connection.is_awake, true) {
+            self.woken.push(self.key);
         }
     }
 }

@@ -37,7 +37,13 @@ impl Unacked {
         self.slots.iter().filter_map(|(_, taken)| taken.as_ref())
     }
 
+    /// The oldest, unless its tag is above `last_tag`.
     #[inline]
+    pub fn first(&self, last_tag: u64) -> Option<&Taken> {
+        self.slots.front().filter(|(tag, _)| *tag <= last_tag)?.1.as_ref()
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, tag: u64, taken: Taken) {
         self.slots.push_back((tag, Some(taken)));
         self.len += 1;
@@ -81,6 +87,21 @@ impl Unacked {
             && self.slots.pop_front_if(|(_, slot)| slot.is_none()).is_some()
         {}
         taken
+    }
+
+    /// Removes the oldest, up to `last_tag`, for as long as `accept` does.
+    #[inline(always)]
+    pub fn remove_while(&mut self, last_tag: u64, mut accept: impl FnMut(&Taken) -> bool) {
+        let mut end = 0;
+        for (tag, slot) in &self.slots {
+            match slot {
+                Some(taken) if *tag <= last_tag && accept(taken) => self.len -= 1,
+                Some(_) => break,
+                None => {}
+            }
+            end += 1;
+        }
+        self.slots.drain(..end);
     }
 
     pub fn shrink(&mut self) {

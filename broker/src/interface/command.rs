@@ -1,5 +1,6 @@
 //! Commands. Each is answered with [`Answer::Done`](crate::Answer) unless it says otherwise.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{
@@ -100,9 +101,9 @@ pub enum Command {
     Subscribe(Box<[Subscription]>),
     /// Answers `Unsubscribed`.
     Unsubscribe(Box<[SubscriptionTarget]>),
-    /// The client's word on a delivery. An unknown packet id is ignored.
+    /// The client's word on a run of deliveries. An unknown packet id is ignored.
     Progress {
-        packet_id: u16,
+        packet_ids: RangeInclusive<u16>,
         progress: Progress,
     },
     /// Frees the packet id of a QoS 2 publish. Answers `Done`, or `Empty` if it was not in use.

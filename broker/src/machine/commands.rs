@@ -30,8 +30,8 @@ impl Core {
                 self.settle(key, request.channel, *settle)?;
                 (Answer::Done, true)
             }
-            (Command::Progress { packet_id, progress }, Some(_)) => {
-                self.progress(key, *packet_id, *progress)?;
+            (Command::Progress { packet_ids, progress }, Some(_)) => {
+                self.progress(key, packet_ids, *progress)?;
                 (Answer::Done, true)
             }
             (Command::Release { packet_id }, Some(_)) => self.release(key, *packet_id)?,

@@ -5,6 +5,7 @@ use super::publishing::Source;
 use super::timers::Timer;
 use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
 use crate::queue::Arrival;
+use crate::queue::Queue;
 use crate::{
     Counters, Ending, Envelope, Identity, Loss, Message, Qos, Spelling, Step, TOPIC_EXCHANGE,
 };
@@ -13,7 +14,7 @@ use crate::{
 const SWEEP_VALUES: usize = 16 << 10;
 
 #[derive(Default)]
-pub(super) struct Statistics {
+pub(crate) struct Statistics {
     pub started: Time,
     pub connections: usize,
     most_connections: usize,
@@ -42,6 +43,12 @@ impl Statistics {
         self.counters.delivered_bytes += message.body().len() as u64;
     }
 
+    #[inline(always)]
+    pub fn count_steps(&mut self, queue: &mut Queue, step: Step, count: u64) {
+        queue.steps[step] += count;
+        self.counters.steps[step] += count;
+    }
+
     pub fn count_lost(&mut self, exchange: &str) {
         self.counters.lose(Loss::NoExchange, 1);
         let so_far = self.counters.losses[Loss::NoExchange];
@@ -54,8 +61,7 @@ impl Statistics {
 impl Core {
     #[inline(always)]
     pub(super) fn count_step(&mut self, key: QueueKey, step: Step) {
-        self.queues[key].steps[step] += 1;
-        self.statistics.counters.steps[step] += 1;
+        self.statistics.count_steps(&mut self.queues[key], step, 1);
     }
 
     #[inline]
@@ -124,8 +130,8 @@ impl Core {
     pub(super) fn announce(&mut self, connection: ConnectionKey, session: QueueKey, event: &str) {
         let topic_exchange =
             &self.exchanges[self.vhosts[self.queues[session].vhost].topic_exchange];
-        let key = format!("$SYS.broker.connection.{event}");
-        if !topic_exchange.may_route(key.as_bytes()) && self.inspection.watches.is_empty() {
+        let key = [b"$SYS.broker.connection.", event.as_bytes()].concat();
+        if !topic_exchange.may_route(&key) && self.inspection.watches.is_empty() {
             return;
         }
         let connection = &self.connections[connection];

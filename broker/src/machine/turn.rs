@@ -139,8 +139,8 @@ impl Core {
                     may_overtake = self.settle(key, request.channel, settle).is_ok();
                     may_overtake
                 }
-                Command::Progress { packet_id, progress } => {
-                    self.progress(key, packet_id, progress).is_ok()
+                Command::Progress { ref packet_ids, progress } => {
+                    self.progress(key, packet_ids, progress).is_ok()
                 }
                 Command::Commit(_) | Command::CloseChannel | Command::Close => {
                     may_overtake = false;

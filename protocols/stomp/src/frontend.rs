@@ -49,8 +49,8 @@ impl Frontend for Stomp {
     }
 
     #[inline]
-    fn deliver(&mut self, delivery: Delivery, link: &mut Link) {
-        self.session.deliver(&delivery, link);
+    fn deliver(&mut self, delivery: &Delivery, link: &mut Link) {
+        self.session.deliver(delivery, link);
     }
 
     fn notice(&mut self, notice: Notice, link: &mut Link) {

@@ -34,7 +34,7 @@ pub trait Frontend: Default + Send + 'static {
         link: &mut Link<Self::Reply>,
     );
 
-    fn deliver(&mut self, delivery: Delivery, link: &mut Link<Self::Reply>);
+    fn deliver(&mut self, delivery: &Delivery, link: &mut Link<Self::Reply>);
 
     fn notice(&mut self, notice: Notice, link: &mut Link<Self::Reply>);
 

@@ -7,6 +7,7 @@ mod frontend;
 mod link;
 mod output;
 mod server;
+mod stream;
 mod tls;
 mod websocket;
 
@@ -14,6 +15,7 @@ pub use bind::bind;
 pub use entrance::{Arrival, Entrance};
 pub use frontend::{Farewell, Frontend};
 pub use link::Link;
-pub use server::{Protocol, Server, Stream};
+pub use server::{Protocol, Server};
+pub use stream::Stream;
 pub use tls::{Tls, crypto_provider, pem};
 pub use websocket::{Framing, WebSocket};

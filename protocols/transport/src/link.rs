@@ -36,6 +36,8 @@ pub struct Link<Reply> {
     pub(crate) heartbeat_interval: Option<Duration>,
     pub(crate) closing: bool,
     pub(crate) expects_input: bool,
+    /// It has published or polled, and so does more than acknowledge what it is sent.
+    pub(crate) takes_initiative: bool,
 }
 
 impl<Reply> Link<Reply> {
@@ -55,6 +57,7 @@ impl<Reply> Link<Reply> {
             heartbeat_interval: None,
             closing: false,
             expects_input: true,
+            takes_initiative: false,
         }
     }
 
@@ -84,14 +87,23 @@ impl<Reply> Link<Reply> {
     /// `Settle` or `Progress` sent this way still goes through.
     #[inline]
     pub fn send(&mut self, channel: ChannelId, command: Command) {
-        self.requests.push_back(Request { channel, wants_reply: false, command });
+        self.push(Request { channel, wants_reply: false, command });
     }
 
     /// Sends a command. `reply` comes back with its result.
     #[inline]
     pub fn ask(&mut self, channel: ChannelId, command: Command, reply: Reply) {
-        self.requests.push_back(Request { channel, wants_reply: true, command });
+        self.push(Request { channel, wants_reply: true, command });
         self.replies.push_back(reply);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, request: Request) {
+        self.takes_initiative |= matches!(
+            request.command,
+            Command::Publish(_) | Command::Commit(_) | Command::Get { .. }
+        );
+        self.requests.push_back(request);
     }
 
     /// Checks a login. Nothing more is decoded until `reply` has come back with the result.

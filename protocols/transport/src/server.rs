@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -11,16 +10,11 @@ use troika_broker::{Broker, Dialect};
 
 use crate::driver::{Driver, Intake};
 use crate::entrance::Acceptor;
-use crate::{Arrival, Entrance, Frontend};
+use crate::{Arrival, Entrance, Frontend, Stream};
 
 /// How long clients have, at shutdown, to take their last replies. The whole stop should take less
 /// than 5 s.
 const DRAIN_WITHIN: Duration = Duration::from_secs(3);
-
-/// TCP, or anything that is layered on it.
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-
-impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 
 /// A front-end, as a value.
 #[derive(Clone, Copy)]

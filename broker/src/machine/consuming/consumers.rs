@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use slotmap::Key;
-
 use crate::connection::{Consumer, Role, Selection};
 use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey};
 use crate::machine::commands::Caller;
@@ -182,9 +180,7 @@ impl Core {
                     consumer.unacked < consumer.prefetch
                         && channel.unacked.len() < channel.prefetch as usize
                 }
-                Role::Member(_) => {
-                    connection.window > 0 && !channel.unacked.would_wrap(channel.last_tag + 1)
-                }
+                Role::Member(_) => connection.has_packet_id(channel, channel.last_tag + 1),
             }
     }
 
@@ -243,9 +239,9 @@ impl Core {
         };
         let (channel, role) =
             (self.channel(caller), if auto_ack { Role::AutoAck } else { Role::Ack });
+        let (mut sender, mut receiver) = self.way_to_channel(key, channel, role);
         // Its reply follows a sync of everything, so the delivery's own gate is covered.
-        let (delivery, _) =
-            self.hand_over(key, (priority, index), channel, ConsumerKey::null(), role);
+        let (delivery, _) = sender.hand_over((priority, index), &mut receiver);
         self.connections[caller.connection].unpaced_bytes += delivery.message.size_bytes();
         self.mark_dirty(key);
         Ok(Answer::Got { delivery: Box::new(delivery), remaining: self.queues[key].count() })

@@ -14,7 +14,7 @@ use crate::store::{Fetch, Purpose};
 pub(crate) const SELECTOR_WORK: usize = 16;
 
 /// A lane's priority, and an index into it.
-pub(super) type Place = (u8, usize);
+pub(crate) type Place = (u8, usize);
 
 impl Core {
     #[inline]
@@ -96,7 +96,7 @@ impl Core {
                     Role::Member(options) => {
                         self.deliver_to_member(key, place, consumer_key, options)
                     }
-                    _ => self.deliver(key, place, consumer_key),
+                    _ => self.deliver(place, consumer_key),
                 },
                 None if self.queues[key].selector_count == 0 => break,
                 None => {

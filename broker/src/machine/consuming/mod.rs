@@ -6,5 +6,6 @@ mod dispatch;
 mod settle;
 mod upkeep;
 
-pub(super) use dispatch::SELECTOR_WORK;
+pub(super) use deliver::{Receiver, Sender};
+pub(super) use dispatch::{Place, SELECTOR_WORK};
 pub(super) use settle::unknown_tag;

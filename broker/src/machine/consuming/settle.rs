@@ -1,17 +1,34 @@
 //! What becomes of a delivery: it is finished with, dead-lettered, or put back in its place.
 
 use crate::connection::Taken;
-use crate::keys::{ChannelKey, ConnectionKey};
+use crate::keys::{ChannelKey, ConnectionKey, ConsumerKey, QueueKey};
 use crate::machine::Core;
 use crate::machine::publishing::Death;
 use crate::machine::timers::Timer;
-use crate::queue::Mark;
+use crate::queue::{Item, Mark};
 use crate::{ChannelId, Outcome, Refusal, RefusalKind, Settle, Step};
 
 /// A message that a consumer gave back this often rests before each further try, for a
 /// millisecond more each time, so that it cannot spin the broker.
 const RETURNS_BEFORE_REST: u16 = 32;
 const MAX_REST_MS: u16 = 1_000;
+
+/// What deliveries hold for as long as they are unacknowledged.
+#[derive(Clone, Copy, Default)]
+struct Credit {
+    deliveries: u32,
+    body_bytes: u64,
+    resident_bytes: usize,
+}
+
+impl Credit {
+    #[inline(always)]
+    fn add(&mut self, item: &Item) {
+        self.deliveries += 1;
+        self.body_bytes += u64::from(item.body_bytes);
+        self.resident_bytes += item.resident_bytes();
+    }
+}
 
 #[cold]
 pub fn unknown_tag(tag: u64) -> Refusal {
@@ -48,6 +65,10 @@ impl Core {
     #[inline(always)]
     pub fn settle_checked(&mut self, key: ChannelKey, Settle { tag, cumulative, outcome }: Settle) {
         let last_tag = if tag == 0 { self.channels[key].last_tag } else { tag };
+        if cumulative && outcome == Outcome::Ack {
+            self.acknowledge(key, last_tag);
+            return self.save_bookmarks();
+        }
         let mut returned = Vec::new();
         while let unacked = &mut self.channels[key].unacked
             && let Some(taken) =
@@ -67,11 +88,42 @@ impl Core {
         }
     }
 
+    /// Finishes a channel's deliveries up to `last_tag`, and says how many there were. Those that
+    /// came one after another from one lane to one consumer are accounted for together.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, key: ChannelKey, last_tag: u64) -> u32 {
+        let before = self.channels[key].unacked.len();
+        while let unacked = &mut self.channels[key].unacked
+            && let Some(&Taken { queue: from, priority, consumer, .. }) = unacked.first(last_tag)
+        {
+            let Some(queue) = self.queues.get_mut(from).filter(|queue| queue.stream.is_none())
+            else {
+                let taken = unacked.remove_first(last_tag).expect("just seen");
+                self.finish(&taken, None);
+                continue;
+            };
+            let (lane, mut credit) = (queue.lane_mut(priority), Credit::default());
+            unacked.remove_while(last_tag, |taken| {
+                let is_alike =
+                    (taken.queue, taken.priority, taken.consumer) == (from, priority, consumer);
+                if is_alike {
+                    lane.finish(&taken.item, &mut self.store);
+                    credit.add(&taken.item);
+                }
+                is_alike
+            });
+            self.statistics.count_steps(queue, Step::Acknowledged, credit.deliveries.into());
+            self.spend(credit.deliveries as usize);
+            self.release_credit(from, consumer, credit);
+        }
+        (before - self.channels[key].unacked.len()) as u32
+    }
+
     /// The end of a delivery that does not go back.
     #[inline(always)]
     pub fn finish(&mut self, taken: &Taken, death: Option<Death>) {
         self.spend(1);
-        if !self.release_credit(taken) {
+        if !self.release_taken(taken) {
             return;
         }
         match death {
@@ -107,18 +159,25 @@ impl Core {
 
     /// False if the queue has gone.
     #[inline(always)]
-    fn release_credit(&mut self, taken: &Taken) -> bool {
-        self.store.resident_bytes -= taken.item.resident_bytes();
-        if let Some(consumer) = self.consumers.get_mut(taken.consumer) {
-            consumer.unacked -= 1;
+    fn release_taken(&mut self, taken: &Taken) -> bool {
+        let mut credit = Credit::default();
+        credit.add(&taken.item);
+        self.release_credit(taken.queue, taken.consumer, credit)
+    }
+
+    #[inline(always)]
+    fn release_credit(&mut self, key: QueueKey, consumer: ConsumerKey, credit: Credit) -> bool {
+        self.store.resident_bytes -= credit.resident_bytes;
+        if let Some(consumer) = self.consumers.get_mut(consumer) {
+            consumer.unacked -= credit.deliveries;
         }
-        let Some(queue) = self.queues.get_mut(taken.queue) else { return false };
-        queue.unacked -= 1;
-        queue.unacked_bytes -= u64::from(taken.item.body_bytes);
+        let Some(queue) = self.queues.get_mut(key) else { return false };
+        queue.unacked -= credit.deliveries;
+        queue.unacked_bytes -= credit.body_bytes;
         if queue.stream.is_some() {
-            self.release_streamed(taken);
+            self.release_streamed(key, consumer, credit.deliveries);
         } else if queue.is_idle() {
-            self.mark_dirty(taken.queue);
+            self.mark_dirty(key);
         }
         true
     }
@@ -171,7 +230,7 @@ impl Core {
 
     pub fn restore(&mut self, mut returned: Vec<Taken>) {
         self.spend(returned.len());
-        returned.retain(|taken| self.release_credit(taken));
+        returned.retain(|taken| self.release_taken(taken));
         self.statistics.counters.requeued += returned.len() as u64;
         returned.retain(|taken| {
             let is_streamed = self.queues[taken.queue].stream.is_some();

@@ -1,41 +1,52 @@
-//! A session's messages at each QoS, in both directions.
+//! Messages on their way to a session, at each QoS.
 
-use crate::connection::{Consumer, PACKET_ID_SPAN, Role};
-use crate::keys::{ConnectionKey, ConsumerKey, QueueKey};
+use crate::connection::{Consumer, Role};
+use crate::keys::{ConsumerKey, QueueKey};
 use crate::machine::Core;
+use crate::machine::consuming::{Place, Receiver, Sender};
 use crate::queue::{Arrival, Mark, Pace, VolatileItem};
-use crate::store::rows;
-use crate::{Answer, Event, Loss, Notice, Progress, Qos, Refusal, Step, SubscriptionOptions};
+use crate::{Loss, Qos, Step, SubscriptionOptions};
 
 /// How long a slow subscriber may hold its publishers back before it loses messages instead.
 const HOLD_MS: u64 = 500;
+
+/// A session has one lane.
+const FRONT: Place = (0, 0);
+
+/// What ends a run of deliveries to a session.
+enum Obstacle {
+    NothingAtHand,
+    /// In its socket or among its packet ids.
+    NoRoom,
+    /// The lane's first message is.
+    Expired,
+    /// The session may have lost the right to the lane's first message.
+    Unchecked,
+    /// A QoS 0 message had expired, and is gone.
+    Lapsed,
+}
 
 impl Core {
     /// Delivers from the lane and the QoS 0 messages beside it, in the order in which they came.
     pub fn serve_session(&mut self, key: QueueKey) {
         let Some(&consumer) = self.queues[key].ready.front() else { return };
-        let connection = self.consumers[consumer].connection;
-        while self.work > 0 && self.queues[key].has_waiting() {
-            if !self.connections[connection].has_room() {
-                return self.starve(key);
-            }
-            let queue = &mut self.queues[key];
-            let first_offset = queue.lanes[0].first_offset();
-            if let Some(item) = queue.session_mut().volatile.pop(first_offset, &mut self.store) {
-                self.work -= 1;
-                if item.expiry >= self.now {
-                    self.send_volatile(connection, key, item);
-                } else {
-                    self.count_loss(key, Loss::Expired, 1);
+        // Whether the session is known to have the right to the next message.
+        let mut is_checked = false;
+        loop {
+            let (mut sender, mut receiver) = self.way_to_consumer(consumer);
+            let obstacle = loop {
+                if let Err(obstacle) = sender.serve_next(&mut receiver, is_checked) {
+                    break obstacle;
                 }
-            } else if !queue.lane_front(key, 0, &mut self.store) {
-                return;
-            } else if !self.drop_if_expired(key, (0, 0)) && !self.drop_if_denied(key, (0, 0)) {
-                if self.is_stalled(&self.consumers[consumer]) {
-                    return self.starve(key);
-                }
-                self.deliver(key, (0, 0), consumer);
-                self.queues[key].lanes[0].read_ahead(key, &mut self.store);
+                is_checked = false;
+            };
+            is_checked = false;
+            match obstacle {
+                Obstacle::NothingAtHand => return,
+                Obstacle::NoRoom => return self.starve(key),
+                Obstacle::Expired => _ = self.drop_if_expired(key, FRONT),
+                Obstacle::Unchecked => is_checked = !self.drop_if_denied(key, FRONT),
+                Obstacle::Lapsed => self.count_loss(key, Loss::Expired, 1),
             }
         }
     }
@@ -48,8 +59,7 @@ impl Core {
             Role::AutoAck | Role::Ack => false,
             Role::Session => {
                 self.queues[consumer.queue].next_needing_packet_id().is_some_and(|offset| {
-                    connection().window == 0
-                        || self.channels[consumer.channel].unacked.would_wrap(offset)
+                    !connection().has_packet_id(&self.channels[consumer.channel], offset)
                 })
             }
             // Its own backlog goes first, and no QoS 2 message piles up behind it.
@@ -75,7 +85,7 @@ impl Core {
         let qos =
             lane.item(index).message.as_ref().map(|message| message.qos().min(options.max_qos));
         if qos != Some(Qos::ExactlyOnce) || !may_move {
-            return self.deliver(key, (priority, index), consumer);
+            return self.deliver((priority, index), consumer);
         }
         let item = lane.take(index, &mut self.store);
         let message = item.message.as_ref().expect("just seen");
@@ -106,21 +116,12 @@ impl Core {
         };
         let (message, expiry, after) =
             (arrival.message.clone(), arrival.expiry, queue.lanes[0].next_offset());
-        let item = VolatileItem { message, mark, expiry, after };
         if !queue.has_waiting() && queue.scans.is_empty() && self.connections[connection].has_room()
         {
-            self.send_volatile(connection, key, item);
+            self.sender(key, connection).deliver_unqueued(message, mark, expiry);
         } else {
-            self.hold_volatile(key, item);
+            self.hold_volatile(key, VolatileItem { message, mark, expiry, after });
         }
-    }
-
-    #[inline(always)]
-    fn send_volatile(&mut self, connection: ConnectionKey, key: QueueKey, item: VolatileItem) {
-        self.count_step(key, Step::Delivered);
-        let gate = self.delivery_gate(&item.message, item.mark.has(Mark::MOVED));
-        let delivery = self.new_delivery(key, item.message, item.mark, item.expiry);
-        self.send_delivery(connection, gate, delivery);
     }
 
     fn hold_volatile(&mut self, key: QueueKey, item: VolatileItem) {
@@ -151,84 +152,49 @@ impl Core {
             );
         }
     }
+}
 
+impl Sender<'_> {
+    /// Sends a session its next message.
     #[inline(always)]
-    pub fn progress(
+    fn serve_next(
         &mut self,
-        connection: ConnectionKey,
-        packet_id: u16,
-        progress: Progress,
-    ) -> Result<(), Refusal> {
-        let attachment = self.attachment(connection)?;
-        let is_own = u64::from(packet_id) <= PACKET_ID_SPAN;
-        let channel = if is_own { attachment.own_channel } else { attachment.shared_channel };
-        let Some(unacked) = self.channels.get_mut(channel).map(|channel| &mut channel.unacked)
-        else {
+        receiver: &mut Receiver<'_>,
+        is_checked: bool,
+    ) -> Result<(), Obstacle> {
+        let queue = &mut *self.queue;
+        if *self.work == 0 || !queue.has_waiting() {
+            return Err(Obstacle::NothingAtHand);
+        }
+        if !self.outlet.connection.has_room() {
+            return Err(Obstacle::NoRoom);
+        }
+        let first_offset = queue.lanes[0].first_offset();
+        if let Some(item) = queue.session_mut().volatile.pop(first_offset, self.store) {
+            *self.work -= 1;
+            if item.expiry < self.now {
+                return Err(Obstacle::Lapsed);
+            }
+            self.deliver_unqueued(item.message, item.mark, item.expiry);
             return Ok(());
-        };
-        let Some(tag) = unacked.tag_of(packet_id) else { return Ok(()) };
-        if progress == Progress::Finished {
-            if let Some(taken) = unacked.remove(tag) {
-                self.connections[connection].window += 1;
-                self.finish(&taken, None);
-                self.save_bookmarks();
-            }
-        } else if let Some(taken) = unacked.get_mut(tag) {
-            let is_repeat = taken.item.mark.has(Mark::RELEASED);
-            // A client that does not read has its answer on the way already.
-            if is_repeat && !self.connections[connection].outbox.has_room() {
-                return Ok(());
-            }
-            taken.item.mark.set(Mark::RELEASED);
-            if let Some(queue) = self.queues.get_mut(taken.queue).filter(|_| !is_repeat) {
-                let lane = queue.lane_mut(taken.priority);
-                if is_own {
-                    lane.store_mark(&taken.item, &mut self.store);
-                } else {
-                    // Its packet id dies with the connection, so there is nothing to resume.
-                    lane.finish(&taken.item, &mut self.store);
-                    taken.item.position = 0;
-                }
-            }
-            let notice = Event::Notice(Notice::Release { packet_id });
-            self.connections.send(connection, self.store.gate(), notice, size_of::<Event>());
         }
+        if !queue.lane_front(self.key, 0, self.store) {
+            return Err(Obstacle::NothingAtHand);
+        }
+        let item = queue.lanes[0].item(0);
+        if item.deadline() < self.now {
+            return Err(Obstacle::Expired);
+        }
+        if queue.rechecks && !is_checked {
+            return Err(Obstacle::Unchecked);
+        }
+        if item.mark.qos() != Qos::AtMostOnce
+            && !self.outlet.connection.has_packet_id(receiver.channel, item.offset)
+        {
+            return Err(Obstacle::NoRoom);
+        }
+        self.deliver(FRONT, receiver);
+        self.queue.lanes[0].read_ahead(self.key, self.store);
         Ok(())
-    }
-
-    #[inline]
-    pub fn was_received(
-        &mut self,
-        connection: ConnectionKey,
-        packet_id: u16,
-    ) -> Result<bool, Refusal> {
-        let key = self.attachment(connection)?.queue;
-        Ok(self.queues[key].session_mut().received.contains(&packet_id))
-    }
-
-    /// Says whether that is durable.
-    pub fn note_received(&mut self, connection: ConnectionKey, packet_id: u16) -> bool {
-        let queue =
-            &mut self.queues[self.connections[connection].attachment.expect("checked").queue];
-        queue.session_mut().received.insert(packet_id);
-        if queue.is_durable {
-            self.store.put(rows::Received::id(queue.id, packet_id), &rows::Received);
-        }
-        queue.is_durable
-    }
-
-    /// Gives the answer, and whether it speaks of anything durable.
-    pub fn release(
-        &mut self,
-        connection: ConnectionKey,
-        packet_id: u16,
-    ) -> Result<(Answer, bool), Refusal> {
-        let key = self.attachment(connection)?.queue;
-        let queue = &mut self.queues[key];
-        let was_in_use = queue.session_mut().received.remove(&packet_id);
-        if was_in_use && queue.is_durable {
-            self.store.delete::<rows::Received>(rows::Received::id(queue.id, packet_id));
-        }
-        Ok((if was_in_use { Answer::Done } else { Answer::Empty }, queue.is_durable))
     }
 }

@@ -2,8 +2,11 @@
 
 mod flow;
 mod memberships;
+mod packet_ids;
 mod subscriptions;
 mod wills;
+
+pub(super) use subscriptions::subscription_ids;
 
 use std::mem;
 

@@ -7,9 +7,10 @@ use foldhash::HashSet;
 use crate::keys::{BindingKey, QueueKey, VhostKey};
 use crate::machine::Core;
 use crate::machine::commands::Caller;
-use crate::queue::Mark;
+use crate::machine::topology::Bindings;
+use crate::queue::{Mark, Queue};
 use crate::routing::{Binding, Pattern, Target, Trie};
-use crate::{Answer, Message, Refusal, SendRetained, Spelling, Subscription, SubscriptionTarget};
+use crate::{Answer, Envelope, Refusal, SendRetained, Spelling, Subscription, SubscriptionTarget};
 
 impl Core {
     pub fn subscribe(
@@ -103,27 +104,31 @@ impl Core {
             || send_retained == SendRetained::IfNew && existing.is_none();
         Ok(wants_retained.then_some(binding))
     }
+}
 
-    /// A mark has room for one id. The others are found again from the session's filters.
-    pub fn subscription_ids(&mut self, key: QueueKey, message: &Message, mark: Mark) -> Arc<[u32]> {
-        let (queue, mut ids) = (&mut self.queues[key], vec![mark.subscription_id()]);
-        if let Some(session) = queue.session.as_mut().filter(|_| mark.has(Mark::SEVERAL_IDS)) {
-            let filters = session.subscription_ids.get_or_insert_with(|| {
-                let mut filters = Box::<Trie<u32>>::default();
-                for binding in queue.bindings.iter().map(|&key| &self.bindings.all[key]) {
-                    let pattern = Pattern::new(&binding.key, binding.spelling);
-                    filters.edit(&pattern, |ids| ids.push(binding.options.id));
-                }
-                filters
-            });
-            let envelope = message.envelope();
-            let topic = envelope.spelling.respelled(envelope.key, Spelling::Dots);
-            filters.visit(topic.as_bytes(), true, |found| {
-                ids.extend(found.iter().filter(|&&id| id != 0))
-            });
-            ids.sort_unstable();
-            ids.dedup();
+/// The ids of a session's subscriptions that a message matched. Its mark has room for one, and the
+/// others are found again from the session's filters.
+pub(in crate::machine) fn subscription_ids(
+    queue: &mut Queue,
+    bindings: &Bindings,
+    envelope: Envelope<'_>,
+    mark: Mark,
+) -> Arc<[u32]> {
+    let id = mark.subscription_id();
+    let Some(session) = queue.session.as_mut().filter(|_| mark.has(Mark::SEVERAL_IDS)) else {
+        return [id].into();
+    };
+    let filters = session.subscription_ids.get_or_insert_with(|| {
+        let mut filters = Box::<Trie<u32>>::default();
+        for binding in queue.bindings.iter().map(|&key| &bindings.all[key]) {
+            let pattern = Pattern::new(&binding.key, binding.spelling);
+            filters.edit(&pattern, |ids| ids.push(binding.options.id));
         }
-        ids.into()
-    }
+        filters
+    });
+    let (topic, mut ids) = (envelope.spelling.respelled(envelope.key, Spelling::Dots), vec![id]);
+    filters.visit(topic.as_bytes(), true, |found| ids.extend(found.iter().filter(|&&id| id != 0)));
+    ids.sort_unstable();
+    ids.dedup();
+    ids.into()
 }

@@ -90,12 +90,13 @@ impl Actor for SessionClient {
             link.ledger.receive(self.destination, &delivery);
         }
         let progress = if is_exactly_once { Progress::Received } else { Progress::Finished };
-        link.tell(Command::Progress { packet_id, progress });
+        link.tell(Command::Progress { packet_ids: packet_id..=packet_id, progress });
     }
 
     fn released(&mut self, packet_id: u16, link: &mut Link<'_>) {
         self.unreleased.remove(&packet_id);
-        link.tell(Command::Progress { packet_id, progress: Progress::Finished });
+        let packet_ids = packet_id..=packet_id;
+        link.tell(Command::Progress { packet_ids, progress: Progress::Finished });
     }
 }
 

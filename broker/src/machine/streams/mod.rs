@@ -10,7 +10,7 @@ use troika_storage::Page;
 
 use super::Core;
 use super::commands::Caller;
-use crate::connection::{Consumer, Taken};
+use crate::connection::Taken;
 use crate::keys::{ConsumerKey, QueueKey};
 use crate::queue::Mark;
 use crate::routing::Subject;
@@ -114,7 +114,7 @@ impl Core {
     #[inline(always)]
     fn read_one(&mut self, key: QueueKey, consumer_key: ConsumerKey) -> bool {
         let consumer = &mut self.consumers[consumer_key];
-        let Consumer { connection, channel, id, role, .. } = *consumer;
+        let role = consumer.role;
         let (reader, queue) = (consumer.reader_mut(), &mut self.queues[key]);
         let stream = queue.stream.as_mut().expect("a stream");
         let keys = (key, consumer_key);
@@ -136,24 +136,23 @@ impl Core {
         }
         // An offset that a crash could give to another message must not be seen.
         let (offset, needs_sync) = (item.offset, !self.store.is_synced(stream.last_gate));
-        let (mut delivery, gate) =
-            self.entrust((key, 0), item, needs_sync, channel, consumer_key, role);
-        delivery.consumer = id;
+        let (mut sender, mut receiver) = self.way_to_consumer(consumer_key);
+        let (mut delivery, gate) = sender.entrust(0, item, needs_sync, &mut receiver);
         delivery.stream_end = NonZeroU64::new(offset + 1);
         delivery.retained = false;
-        self.send_delivery(connection, gate, delivery);
+        sender.send(gate, delivery);
         true
     }
 
-    /// A delivery is settled or given back. The last of a cancelled consumer frees its bookmark.
+    /// Deliveries are settled or given back. The last of a cancelled consumer frees its bookmark.
     #[inline]
-    pub(super) fn release_streamed(&mut self, taken: &Taken) {
-        let stream = self.queues[taken.queue].stream_mut();
-        let Some(bookmark) = stream.bookmarks.of(taken.consumer) else { return };
-        bookmark.entrusted -= 1;
-        if bookmark.entrusted == 0 && !self.consumers.contains_key(taken.consumer) {
+    pub(super) fn release_streamed(&mut self, key: QueueKey, consumer: ConsumerKey, count: u32) {
+        let stream = self.queues[key].stream_mut();
+        let Some(bookmark) = stream.bookmarks.of(consumer) else { return };
+        bookmark.entrusted -= count;
+        if bookmark.entrusted == 0 && !self.consumers.contains_key(consumer) {
             stream.has_news = true;
-            self.mark_dirty(taken.queue);
+            self.mark_dirty(key);
         }
     }
 

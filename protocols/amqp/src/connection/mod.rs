@@ -103,9 +103,9 @@ impl Frontend for Amqp {
     }
 
     #[inline]
-    fn deliver(&mut self, delivery: Delivery, link: &mut Link) {
+    fn deliver(&mut self, delivery: &Delivery, link: &mut Link) {
         if let Some(channel) = self.channels.live(delivery.channel) {
-            channel.deliver(&delivery, link);
+            channel.deliver(delivery, link);
         }
     }
 

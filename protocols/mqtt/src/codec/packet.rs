@@ -1,5 +1,9 @@
 //! Framing, and the small packets that a connected client sends.
 
+use std::ops::RangeInclusive;
+
+use troika_broker::Progress;
+
 use super::wire::{Reader, malformed, variable_integer};
 use super::{Incoming, Properties, Property, Subscribe, Unsubscribe, Version};
 use crate::fault::{Fault, Reason, Result};
@@ -38,14 +42,28 @@ impl FixedHeader {
     pub fn body(self, input: &[u8]) -> Option<&[u8]> {
         input.get(self.header_bytes..self.packet_bytes)
     }
+
+    /// Clients acknowledge in order. Given that `input` starts with a whole acknowledgement of
+    /// `packet_id`, gives the ids and the length of the run that differs from it only in the id.
+    #[inline]
+    pub fn run_of_acks(self, input: &[u8], packet_id: u16) -> (RangeInclusive<u16>, usize) {
+        let (packets, _) = input.as_chunks::<4>();
+        let is_alike = |(packet, id): &(&[u8; 4], u16)| {
+            let [high, low] = id.to_be_bytes();
+            **packet == [self.first_byte, 2, high, low]
+        };
+        match packets.iter().zip(packet_id..=u16::MAX).take_while(is_alike).count() {
+            0 => (packet_id..=packet_id, self.packet_bytes),
+            count => (packet_id..=packet_id + (count - 1) as u16, 4 * count),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub enum Packet<'a> {
     Publish(Incoming<'a>),
-    /// PUBACK, PUBCOMP, or a PUBREC that refuses the message: each ends a delivery.
-    Finished(u16),
-    PubRec(u16),
+    /// PUBACK, PUBREC or PUBCOMP. A PUBREC that refuses the message ends its delivery too.
+    Progress(u16, Progress),
     PubRel(u16),
     Subscribe(Subscribe<'a>),
     Unsubscribe(Unsubscribe<'a>),
@@ -65,10 +83,12 @@ impl<'a> Packet<'a> {
         let dup = if version == Version::V31 { 0b1000 } else { 0 };
         match (first_byte >> 4, first_byte & 0x0F) {
             (3, flags) => Incoming::read(flags, reader, version).map(Self::Publish),
-            (4 | 7, 0) => Ok(Self::Finished(acknowledgement(reader, version)?.0)),
+            (4 | 7, 0) => {
+                Ok(Self::Progress(acknowledgement(reader, version)?.0, Progress::Finished))
+            }
             (5, 0) => Ok(match acknowledgement(reader, version)? {
-                (packet_id, ..0x80) => Self::PubRec(packet_id),
-                (packet_id, _) => Self::Finished(packet_id),
+                (packet_id, ..0x80) => Self::Progress(packet_id, Progress::Received),
+                (packet_id, _) => Self::Progress(packet_id, Progress::Finished),
             }),
             (6, flags) if flags & !dup == 2 => {
                 Ok(Self::PubRel(acknowledgement(reader, version)?.0))

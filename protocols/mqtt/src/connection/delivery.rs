@@ -74,6 +74,6 @@ fn discard(delivery: &Delivery, packet_bytes: usize, max_bytes: usize, link: &mu
         "a PUBLISH of {packet_bytes} bytes is discarded: the client takes at most {max_bytes}"
     ));
     if delivery.qos != Qos::AtMostOnce {
-        report(delivery.packet_id, Progress::Finished, link);
+        report(delivery.packet_id..=delivery.packet_id, Progress::Finished, link);
     }
 }

@@ -8,6 +8,8 @@ mod handshake;
 mod publishing;
 mod subscriptions;
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashSet;
 use troika_broker::{
     Answer, ChannelId, Command, Delivery, Dialect, Notice, Progress, Refusal, RefusalKind,
@@ -165,9 +167,9 @@ impl Frontend for Mqtt {
     }
 
     #[inline]
-    fn deliver(&mut self, delivery: Delivery, link: &mut Link) {
+    fn deliver(&mut self, delivery: &Delivery, link: &mut Link) {
         if self.phase == Phase::Connected {
-            self.write_delivery(&delivery, link);
+            self.write_delivery(delivery, link);
         }
     }
 
@@ -222,8 +224,11 @@ impl Mqtt {
         let Some(body) = header.body(input) else { return Ok(0) };
         match Packet::read(header.first_byte, body, self.version)? {
             Packet::Publish(publish) => self.publish(&publish, link)?,
-            Packet::Finished(packet_id) => report(packet_id, Progress::Finished, link),
-            Packet::PubRec(packet_id) => report(packet_id, Progress::Received, link),
+            Packet::Progress(packet_id, progress) => {
+                let (packet_ids, bytes) = header.run_of_acks(input, packet_id);
+                report(packet_ids, progress, link);
+                return Ok(bytes);
+            }
             Packet::PubRel(packet_id) => self.release(packet_id, link),
             Packet::Subscribe(subscribe) => self.subscribe(subscribe, link)?,
             Packet::Unsubscribe(unsubscribe) => subscriptions::unsubscribe(unsubscribe, link)?,
@@ -289,8 +294,8 @@ impl Mqtt {
 }
 
 #[inline]
-fn report(packet_id: u16, progress: Progress, link: &mut Link) {
-    link.send(CHANNEL, Command::Progress { packet_id, progress });
+fn report(packet_ids: RangeInclusive<u16>, progress: Progress, link: &mut Link) {
+    link.send(CHANNEL, Command::Progress { packet_ids, progress });
 }
 
 #[cold]

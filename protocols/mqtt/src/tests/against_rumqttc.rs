@@ -2,7 +2,7 @@
 
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::{self, Packet as Theirs, PublishProperties};
-use troika_broker::{Qos, SendRetained};
+use troika_broker::{Progress, Qos, SendRetained};
 
 use super::{samples, seeded_rng};
 use crate::codec::{
@@ -71,13 +71,13 @@ fn compare(ours: Packet<'_>, theirs: Theirs) {
             assert_eq!(ours.packet_id, theirs.pkid);
             assert_eq!(ours.map(Result::unwrap).collect::<Vec<_>>(), theirs.filters);
         }
-        (Packet::Finished(id), Theirs::PubAck(v5::PubAck { pkid, .. }))
-        | (Packet::Finished(id), Theirs::PubComp(v5::PubComp { pkid, .. }))
+        (Packet::Progress(id, Progress::Finished), Theirs::PubAck(v5::PubAck { pkid, .. }))
+        | (Packet::Progress(id, Progress::Finished), Theirs::PubComp(v5::PubComp { pkid, .. }))
         | (Packet::PubRel(id), Theirs::PubRel(v5::PubRel { pkid, .. })) => assert_eq!(id, pkid),
-        (Packet::PubRec(id), Theirs::PubRec(theirs)) => {
+        (Packet::Progress(id, Progress::Received), Theirs::PubRec(theirs)) => {
             assert_eq!((id, v5::PubRecReason::Success), (theirs.pkid, theirs.reason));
         }
-        (Packet::Finished(id), Theirs::PubRec(theirs)) => {
+        (Packet::Progress(id, Progress::Finished), Theirs::PubRec(theirs)) => {
             assert_eq!((id, v5::PubRecReason::QuotaExceeded), (theirs.pkid, theirs.reason));
         }
         (Packet::PingReq, Theirs::PingReq(_)) => {}

@@ -4,19 +4,19 @@
 //! However a connection ends, every whole frame that came before is handled first, in order.
 
 mod alarm;
+mod deadlines;
 mod departure;
 mod input;
 mod intake;
+mod nudge;
 mod order;
 
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use troika_broker::{
     Answer, Broker, Client, Command, Connection, Ending, Event, Identity, Parting, Refusal, Request,
 };
@@ -25,6 +25,7 @@ use self::alarm::Alarm;
 use self::input::Input;
 pub(crate) use self::intake::Intake;
 use self::intake::Share;
+use self::nudge::Nudge;
 use self::order::InOrder;
 use crate::{Arrival, Farewell, Frontend, Link, Stream};
 
@@ -38,17 +39,8 @@ const UNREAD_BYTES: usize = 1 << 20;
 const BUSY_BYTES: usize = 256 << 10;
 /// What is still read once the broker wants the connection to end: all that a socket can hold.
 const LAST_BYTES: usize = 8 << 20;
-/// A closing connection is dropped if its client reads nothing for this long.
-const STALL: Duration = Duration::from_secs(30);
-/// Closing a socket that has unread input resets it, which can destroy the last words.
-/// So it is read until its client has been silent for the first of these, or for the second in all.
-const LINGER: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
-const LINGER_READ_BYTES: usize = 8 << 10;
 /// Less than this behind a login is a goodbye or a ping, and no message in any protocol.
 const LEAST_MESSAGE_BYTES: usize = 5;
-/// A client that has hung up with nothing to deliver keeps its place in line for a hash this long,
-/// in case it closed only its sending half.
-const HUNG_UP_PATIENCE: Duration = Duration::from_secs(1);
 
 type Login = Pin<Box<dyn Future<Output = Result<Identity, Refusal>> + Send>>;
 
@@ -75,6 +67,7 @@ pub(crate) struct Driver<F: Frontend> {
     farewell: Option<(Farewell, usize)>,
     has_sent_close: bool,
 
+    nudge: Nudge,
     alarm: Alarm,
     /// When the client was last heard; before its login, when it connected.
     heard_at: Instant,
@@ -106,6 +99,7 @@ impl<F: Frontend> Driver<F> {
             cannot_write: false,
             farewell: None,
             has_sent_close: false,
+            nudge: Nudge::default(),
             alarm: Alarm::default(),
             heard_at: now - handshake_time,
             wrote_at: now,
@@ -124,7 +118,8 @@ impl<F: Frontend> Driver<F> {
     /// Ready with `true` once the core is done with the connection, or with `false` to go on.
     fn step(&mut self, context: &mut Context<'_>) -> Poll<bool> {
         let now = Instant::now();
-        let mut written = self.write(context, now);
+        let early = self.write(context, now);
+        self.nudge.note(0, early);
         self.link.output.borrow_buffer();
         self.link.borrow_room();
         let (read, has_more_input) = self.read(context, now);
@@ -133,9 +128,10 @@ impl<F: Frontend> Driver<F> {
         let was_busy = self.link.output.len() >= BUSY_BYTES;
         let (has_more_turns, is_finished) = self.take_turn(context, was_busy, read);
         let may_be_fed = self.account_for_input(now);
-        written += self.write(context, now);
+        let written = self.write(context, now);
         self.link.output.return_buffer();
-        self.core.count_traffic(read, written);
+        self.core.count_traffic(read, early + written);
+        self.nudge.note(read, written);
 
         let has_room_again = was_busy && self.link.output.len() < BUSY_BYTES;
         let may_read_again = has_more_input && self.may_read() && (!self.is_starved || may_be_fed);
@@ -144,8 +140,10 @@ impl<F: Frontend> Driver<F> {
             return Poll::Ready(is_finished);
         }
         self.link.shrink();
-        let deadlines = [self.silence_deadline(), self.heartbeat_deadline(), self.share.deadline()];
-        self.alarm.set(deadlines.into_iter().flatten().min(), context);
+        if self.link.takes_initiative && self.link.replies.is_empty() {
+            self.nudge.acknowledge(self.stream.socket());
+        }
+        self.alarm.set(self.next_deadline(), context);
         Poll::Pending
     }
 
@@ -301,9 +299,16 @@ impl<F: Frontend> Driver<F> {
         let (frontend, link) = (&mut self.frontend, &mut self.link);
         let next_reply =
             |link: &mut Link<F::Reply>| link.replies.pop_front().expect("one for each request");
-        for event in events {
+        let mut events = events.into_iter();
+        loop {
+            // Most events are deliveries, which are cheaper to read where they lie than to move.
+            while let Some(Event::Delivery(delivery)) = events.as_slice().first() {
+                frontend.deliver(delivery, link);
+                events.next();
+            }
+            let Some(event) = events.next() else { break };
             match event {
-                Event::Delivery(delivery) => frontend.deliver(delivery, link),
+                Event::Delivery(delivery) => frontend.deliver(&delivery, link),
                 Event::Done(count) => {
                     (0..count)
                         .for_each(|_| frontend.reply(next_reply(link), Ok(Answer::Done), link));
@@ -338,89 +343,6 @@ impl<F: Frontend> Driver<F> {
             self.wrote_at = now;
         }
         written
-    }
-
-    fn silence_deadline(&self) -> Option<Instant> {
-        let patience = match self.link.identity {
-            _ if self.has_abandoned_login() => Some(HUNG_UP_PATIENCE),
-            _ if self.link.closing || self.is_parked || self.login.is_some() => None,
-            None => Some(Duration::from_secs(self.link.settings().limits.login_seconds)),
-            Some(_) => self.link.max_silence.filter(|_| !self.is_starved),
-        };
-        self.heard_at.checked_add(patience?)
-    }
-
-    fn has_abandoned_login(&self) -> bool {
-        self.login.is_some()
-            && self.input.has_ended
-            && self.input.bytes().len() < LEAST_MESSAGE_BYTES
-    }
-
-    fn heartbeat_deadline(&self) -> Option<Instant> {
-        // Unwritten output will do for one, and a client that is held back must hear them too.
-        let interval =
-            self.link.heartbeat_interval.filter(|_| self.is_flushed && !self.cannot_write);
-        self.wrote_at.checked_add(interval.filter(|_| !self.input.has_ended)?)
-    }
-
-    fn keep_time(&mut self, now: Instant) {
-        if self.silence_deadline().is_some_and(|deadline| deadline <= now) {
-            if self.login.take().is_some() {
-                return self.link.close();
-            }
-            let (reason, cause) = match self.link.identity {
-                Some(_) => (Farewell::Silent, "it was silent for longer than it agreed to be"),
-                None => {
-                    (Farewell::LoginTimedOut, "it did not log in in time (limits.login_seconds)")
-                }
-            };
-            self.give_up(reason, cause);
-        } else if self.share.is_in_the_way(now) && !self.link.closing {
-            let cause = "it stalled within a message, and memory is short (limits.memory_bytes)";
-            self.give_up(Farewell::Silent, cause);
-        } else if self.heartbeat_deadline().is_some_and(|deadline| deadline <= now) {
-            self.frontend.heartbeat(&mut self.link);
-            self.wrote_at = now;
-        }
-    }
-
-    fn give_up(&mut self, reason: Farewell, cause: &str) {
-        self.link.warn(format_args!("closing the connection: {cause}"));
-        self.farewell = Some((reason, 0));
-        self.link.close();
-    }
-
-    async fn finish(mut self: Box<Self>) {
-        self.note_departure();
-        self.share.release();
-        if let Some((reason, _)) = self.farewell {
-            self.frontend.farewell(reason, &mut self.link);
-        }
-        self.wrote_at = Instant::now();
-        poll_fn(|context| {
-            let now = Instant::now();
-            self.write(context, now);
-            self.alarm.set(Some(self.wrote_at + STALL), context);
-            if self.is_flushed || now >= self.wrote_at + STALL {
-                Poll::Ready(())
-            } else {
-                Poll::Pending
-            }
-        })
-        .await;
-        let may_get_more = self.link.expects_input || !self.input.bytes().is_empty();
-        let Self { mut stream, core, .. } = *self;
-        drop(core);
-        let linger = async {
-            timeout(LINGER[0], stream.shutdown()).await??;
-            if may_get_more {
-                let mut ignored = vec![0; LINGER_READ_BYTES];
-                while timeout(LINGER[0], stream.read(&mut ignored)).await?? > 0 {}
-            }
-            std::io::Result::Ok(())
-        };
-        // Whatever happens now, there is nobody left to tell.
-        let _ = timeout(LINGER[1], linger).await;
     }
 }
 

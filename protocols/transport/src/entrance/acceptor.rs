@@ -36,8 +36,6 @@ impl Acceptor {
                     // Read each time, so that `prlimit` helps a running broker.
                     let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
                     if (socket.as_raw_fd() as u64) < limit - RESERVED_DESCRIPTORS.min(limit / 2) {
-                        // It fails only on a socket that is dead already, which the first read shows.
-                        let _ = socket.set_nodelay(true);
                         // At `[::]`, an IPv4 client comes as `::ffff:a.b.c.d`.
                         address.set_ip(address.ip().to_canonical());
                         return (socket, address);

@@ -12,11 +12,19 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_util::io::poll_read_buf;
 
+use crate::Stream;
+
 const PIECE_BYTES: usize = 64 << 10;
 
 pub(super) struct ReadAhead {
     pub socket: TcpStream,
     pub unread: BytesMut,
+}
+
+impl Stream for ReadAhead {
+    fn socket(&self) -> &TcpStream {
+        &self.socket
+    }
 }
 
 impl AsyncRead for ReadAhead {

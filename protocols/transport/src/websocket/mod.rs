@@ -9,11 +9,14 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
-use decoder::{Decoder, End};
+use self::decoder::{Decoder, End};
+use crate::Stream;
 
 /// Bounds what a slow reader makes us hold, and is small enough for any client to accept.
 const MAX_PAYLOAD_BYTES: usize = 64 << 10;
@@ -26,8 +29,10 @@ pub enum Framing {
     TextOrBinary,
 }
 
-pub struct WebSocket<Stream> {
-    stream: Stream,
+pub struct WebSocket {
+    stream: Box<dyn Stream>,
+    /// What came in the same read as the handshake.
+    early: Bytes,
     framing: Framing,
     decoder: Decoder,
     /// What the stream has not yet taken of one frame.
@@ -35,10 +40,10 @@ pub struct WebSocket<Stream> {
     close_is_queued: bool,
 }
 
-impl<Stream: AsyncWrite + Unpin> WebSocket<Stream> {
-    pub fn new(stream: Stream, framing: Framing) -> Self {
-        let decoder = Decoder::new(framing);
-        Self { stream, framing, decoder, outgoing: Vec::new(), close_is_queued: false }
+impl WebSocket {
+    pub fn new(stream: Box<dyn Stream>, early: &[u8], framing: Framing) -> Self {
+        let (early, decoder) = (Bytes::copy_from_slice(early), Decoder::new(framing));
+        Self { stream, early, framing, decoder, outgoing: Vec::new(), close_is_queued: false }
     }
 
     fn queue(&mut self, opcode: OpCode, payload: &[u8]) {
@@ -84,7 +89,13 @@ fn choose_frame(payload: &[u8], framing: Framing) -> (Data, usize) {
     }
 }
 
-impl<Stream: AsyncRead + AsyncWrite + Unpin> AsyncRead for WebSocket<Stream> {
+impl Stream for WebSocket {
+    fn socket(&self) -> &TcpStream {
+        self.stream.socket()
+    }
+}
+
+impl AsyncRead for WebSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -104,7 +115,10 @@ impl<Stream: AsyncRead + AsyncWrite + Unpin> AsyncRead for WebSocket<Stream> {
                 }
                 None => {}
             }
-            ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+            match self.early.len().min(buffer.remaining()) {
+                0 => ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?,
+                length => buffer.put_slice(&self.early.split_to(length)),
+            }
             if buffer.filled().len() == start {
                 return Poll::Ready(Ok(()));
             }
@@ -114,7 +128,7 @@ impl<Stream: AsyncRead + AsyncWrite + Unpin> AsyncRead for WebSocket<Stream> {
     }
 }
 
-impl<Stream: AsyncWrite + Unpin> AsyncWrite for WebSocket<Stream> {
+impl AsyncWrite for WebSocket {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
