@@ -15,6 +15,7 @@ mod holds;
 mod properties;
 mod qos;
 mod retained;
+mod runs;
 mod sessions;
 mod sharing;
 mod subscribing;

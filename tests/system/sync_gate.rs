@@ -73,6 +73,16 @@ impl Gate {
         reply
     }
 
+    /// Runs `exchange` to its end, during one sync that does not.
+    pub async fn during_a_sync<T>(&mut self, exchange: impl Future<Output = T>) -> T {
+        self.hold_a_bystanders_sync().await;
+        let outcome = exchange.await;
+        self.remove("hold");
+        assert!(matches!(self.bystander.receive().await, Some(Packet::PubAck(_))));
+        self.remove("held");
+        outcome
+    }
+
     async fn hold_a_bystanders_sync(&mut self) {
         self.create("hold");
         self.writes += 1;

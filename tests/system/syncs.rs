@@ -133,6 +133,28 @@ async fn replies_that_write_nothing_wait_for_the_state_they_confirm() {
 }
 
 #[tokio::test]
+async fn a_batch_that_is_written_during_a_sync_waits_for_the_next() {
+    let (broker, mut gate) = Gate::start().await;
+    let mut sender = stomp::connect(&broker).await;
+    sender.send("/queue/q", "declares it").await;
+    gate.own_sync("a large SEND's receipt", sender.send("/queue/q", vec![b'x'; 2 << 20])).await;
+}
+
+#[tokio::test]
+async fn a_replay_reads_from_disk_during_a_sync() {
+    let (broker, mut gate) = Gate::start().await;
+    let (mut wire, _) = Wire::resume(broker.mqtt(), "sensor").await.unwrap();
+    assert!(wire.exchange(publish(1, "$stream/s", QoS::AtLeastOnce, "on disk")).await.is_some());
+    let mut reader = stomp::connect(&broker).await;
+    let message = gate.during_a_sync(async {
+        let headers = [("id", "1"), ("destination", "/amq/queue/s"), ("x-stream-offset", "first")];
+        reader.write("SUBSCRIBE", &headers, "").await;
+        reader.receive().await
+    });
+    assert_eq!(message.await.text(), "on disk");
+}
+
+#[tokio::test]
 async fn a_failed_sync_stops_the_process_and_acknowledges_nothing() {
     let (mut broker, gate) = Gate::start().await;
     let (mut wire, _) = Wire::resume(broker.mqtt(), "sensor").await.unwrap();

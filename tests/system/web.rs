@@ -70,6 +70,21 @@ async fn a_request_that_never_ends_is_cut_off() {
     assert!(!raw.read_to_close().await.starts_with(b"HTTP/1.1 200"));
 }
 
+#[tokio::test]
+async fn a_frame_in_the_same_write_as_the_handshake_is_handled() {
+    let broker = Broker::start();
+    let request = format!("ws://{}/stomp", broker.http()).into_client_request().unwrap();
+    let (mut bytes, _) = tungstenite::handshake::client::generate_request(request).unwrap();
+    // A final text frame, with a mask that changes nothing.
+    bytes.extend([0x81, 0x80 | STOMP_CONNECT.len() as u8, 0, 0, 0, 0]);
+    bytes.extend(STOMP_CONNECT.as_bytes());
+    let mut raw = Raw::connect(broker.http()).await;
+    raw.send(bytes).await;
+    raw.expect("HTTP/1.1 101").await;
+    let rest = raw.read_until(0).await.unwrap();
+    assert!(String::from_utf8_lossy(&rest).contains("CONNECTED\n"));
+}
+
 #[test]
 fn the_path_and_the_subprotocol_pick_the_protocol() {
     let broker = Broker::start();

@@ -177,3 +177,25 @@ impl fmt::Debug for Message {
         write!(formatter, "Message({exchange}, {key}, {} bytes)", body.len())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_that_comes_in_pieces_takes_room_as_they_come_and_ends_with_none_to_spare() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let envelope = Envelope { key: b"key", properties: b"properties", ..Envelope::default() };
+        for _ in 0..200 {
+            let body: Vec<u8> = (0..random.usize(1..20_000)).map(|at| at as u8).collect();
+            let (mut message, mut rest) = (Message::new(&envelope, &[]), &body[..]);
+            while !rest.is_empty() {
+                let piece = rest.split_off(..random.usize(..500).min(rest.len())).unwrap();
+                message.extend_body(piece, rest.len());
+                assert!(message.0.capacity() <= GROWTH * message.size_bytes());
+            }
+            assert_eq!(message, Message::new(&envelope, &body));
+            assert_eq!(message.0.capacity(), message.size_bytes());
+        }
+    }
+}

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use troika_config::Settings;
 use troika_storage::simulated::SimulatedDisk;
-use troika_storage::{Disk, Index, Journal, Opened, Options, Position, Result, Written};
+use troika_storage::{
+    Disk, Index, Journal, Opened, Options, Position, PreparedSync, Result, Written,
+};
 
 use crate::Dialects;
 use crate::keys::Time;
 use crate::machine::{Core, Recovered, RecoveryError};
 use crate::queue::Policies;
-use crate::store::{Commit, Demand, Fetch};
+use crate::store::{Commit, Demand, Fetch, Gate};
 
 /// So small that a few messages put a queue on disk.
 const BUDGET_BYTES: usize = 12 << 10;
@@ -28,6 +30,8 @@ pub struct Server {
     journal: Journal,
     index: Index,
     commit: Option<Commit>,
+    sync: Option<(PreparedSync, Gate)>,
+    steps: u64,
     jobs: VecDeque<Job>,
     lanes: usize,
 }
@@ -49,7 +53,16 @@ impl Server {
             now,
             BUDGET_BYTES,
         )?;
-        Ok(Self { core, journal, index, commit: None, jobs: VecDeque::new(), lanes: lane_count })
+        Ok(Self {
+            core,
+            journal,
+            index,
+            commit: None,
+            sync: None,
+            steps: 0,
+            jobs: VecDeque::new(),
+            lanes: lane_count,
+        })
     }
 
     /// Returns how many lanes storage found.
@@ -66,8 +79,20 @@ impl Server {
         }
     }
 
-    /// Takes a commit, or writes it, or syncs it. Says whether there was anything to do.
+    /// Takes a commit, or writes it, or ends a sync. Says whether there was anything to do.
     pub fn step_journal(&mut self, skips_sync: bool) -> Result<bool> {
+        self.steps += 1;
+        // Other commits are written while a sync runs.
+        let may_write = self.commit.is_some() || self.core.store.must_write();
+        if let Some((sync, gate)) =
+            self.sync.take_if(|_| !may_write || self.steps.is_multiple_of(5))
+        {
+            if !skips_sync {
+                self.jobs.push_back(Job::Synced(sync.run()?));
+            }
+            self.core.synced(gate);
+            return Ok(true);
+        }
         let Some(commit) = &mut self.commit else {
             self.commit =
                 (self.core.store.demand() > Demand::None).then(|| self.core.take_commit());
@@ -82,11 +107,8 @@ impl Server {
             return Ok(true);
         }
         self.jobs.extend(commit.fetches.drain(..).map(Job::Fetch));
-        if commit.is_awaited {
-            if !skips_sync {
-                self.jobs.push_back(Job::Synced(self.journal.sync()?));
-            }
-            self.core.synced(commit.gate);
+        if commit.is_awaited && self.sync.is_none() {
+            self.sync = Some((self.journal.prepare_sync(), commit.gate));
         }
         self.commit = None;
         Ok(true)

@@ -38,3 +38,31 @@ fn quick_ack(socket: &TcpStream) {
 
 #[cfg(not(target_os = "linux"))]
 fn quick_ack(_socket: &TcpStream) {}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_read_that_follows_an_answer_and_gets_none_is_acknowledged_at_once() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let mut nudge = Nudge::default();
+        for (read_bytes, written_bytes, is_due) in [
+            (9, 0, false),
+            (9, 4, false),
+            (0, 9, false),
+            (4, 0, true),
+            (9, 0, false),
+            (0, 4, false),
+            (4, 0, true),
+        ] {
+            socket.set_quickack(false).unwrap();
+            nudge.note(read_bytes, written_bytes);
+            nudge.acknowledge(&socket);
+            assert_eq!(socket.quickack().unwrap(), is_due, "{read_bytes} in, {written_bytes} out");
+        }
+    }
+}
