@@ -13,8 +13,9 @@ use crate::queue::Mark;
 
 /// A batch this large is written even if nobody waits for it.
 const EAGER_WRITE_BYTES: usize = 1 << 20;
-/// Publishers wait while the open batch is this large: the disk is not keeping up.
-const BATCH_LIMIT_BYTES: usize = 8 << 20;
+/// Publishers wait while the open batch is this part of the memory budget, or at least due to be
+/// written: the disk is not keeping up.
+const BATCHES_PER_BUDGET: usize = 8;
 /// A lane's share of the memory budget, and its share once all lanes together are over that.
 const LANES_PER_BUDGET: usize = 8;
 const SCARCE_LANES_PER_BUDGET: usize = 1 << 10;
@@ -176,7 +177,7 @@ impl Store {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.pending.bytes() >= BATCH_LIMIT_BYTES
+        self.pending.bytes() >= EAGER_WRITE_BYTES.max(self.budget_bytes / BATCHES_PER_BUDGET)
     }
 
     #[inline]
