@@ -38,6 +38,23 @@ fn reject_publish_keeps_the_oldest_and_nacks() {
 }
 
 #[test]
+fn a_limit_in_bytes_is_exact_from_the_first_publish_after_a_crash() {
+    const COUNT: u64 = 20_000;
+    let (mut broker, mut client) = start();
+    let limit = COUNT as i32 + 2;
+    client.queue_with(
+        "jobs",
+        table! { "x-max-length-bytes" => limit, "x-overflow" => "reject-publish" },
+    );
+    client.fill("jobs", &vec!["a"; COUNT as usize].join(" "));
+    client.await_count("jobs", COUNT as u32);
+    let mut client = crash(&mut broker);
+    client.call(method!(confirm::Select));
+    ["bb", "c"].into_iter().for_each(|body| client.publish("", "jobs", body));
+    assert_eq!(client.confirms(1, 2), [true, false]);
+}
+
+#[test]
 fn a_full_queue_nacks_a_publish_that_the_others_still_take() {
     let (_broker, mut client) = start();
     client.queue_with("full", table! { "x-max-length" => 0, "x-overflow" => "reject-publish" });

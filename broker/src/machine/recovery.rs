@@ -15,7 +15,7 @@ use crate::store::rows::Row;
 use crate::store::{Store, rows};
 use crate::{Dialects, ExchangeDefinition, Grant};
 
-/// Of the lanes that are read at start-up.
+/// Of retained messages, which are read at start-up.
 const PAGE_ENTRIES: usize = 4 << 10;
 const PAGE_BYTES: usize = 4 << 20;
 
@@ -289,13 +289,7 @@ impl Core {
             // Reading the head of every offline session would make start-up slow.
             let look_for_expiry =
                 queue.session.is_none() || queue.settings.message_ttl_ms.is_some();
-            let needs_exact_bytes = queue.settings.max_length_bytes.is_some();
-            let lane = queue.lane_mut(priority);
-            lane.recover(summary, look_for_expiry);
-            if needs_exact_bytes {
-                (lane.body_bytes, lane.unmeasured) = (0, 0..0);
-                read_lane(index, summary, |item| lane.body_bytes += u64::from(item.body_bytes))?;
-            }
+            queue.lane_mut(priority).recover(summary, look_for_expiry);
             self.mark_dirty(key);
         } else {
             // The backlog of a queue that was not durable.

@@ -317,7 +317,7 @@ impl Queue {
                 && !self.is_measuring()
     }
 
-    /// A policy gave it a byte limit while its recovered backlog still counts as larger than it is.
+    /// It has a byte limit, and its recovered backlog still counts as larger than it is.
     pub fn is_measuring(&self) -> bool {
         self.settings.max_length_bytes.is_some()
             && self.lanes.iter().any(|lane| !lane.unmeasured.is_empty())

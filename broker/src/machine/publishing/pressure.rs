@@ -132,6 +132,9 @@ impl Core {
                 continue;
             }
             is_stored = true;
+            if plan.may_be_rejected && queue.rejects_overflow() && queue.is_measuring() {
+                return Err(Wait::Queue(hit.queue));
+            }
             let uses_disk = queue.is_durable || queue.lanes.iter().any(|lane| lane.has_gap());
             if uses_disk && room_left_by(queue.backlog_bytes()) + bytes > headroom_bytes {
                 self.log_backlog(hit.queue);
