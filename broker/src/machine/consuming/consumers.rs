@@ -204,7 +204,8 @@ impl Core {
     fn make_ready(&mut self, key: ConsumerKey) {
         let queue = self.consumers[key].queue;
         self.line_up(queue, key);
-        if self.queues[queue].has_waiting() {
+        // A reader may still have a page of a stream that is empty by now.
+        if self.queues[queue].has_waiting() || self.consumers[key].reader.is_some() {
             self.mark_dirty(queue);
         }
     }
