@@ -1,5 +1,7 @@
 //! A compiled expression, and its evaluation.
 
+use std::cell::OnceCell;
+
 use crate::functions::{Function, Search};
 use crate::json::Paths;
 use crate::like::Pattern;
@@ -62,15 +64,15 @@ impl Operation {
     fn evaluate<'a>(&'a self, slots: &dyn Fn(usize) -> Scalar<'a>, meter: &Meter) -> Scalar<'a> {
         let value = |node: &'a Node| node.evaluate(slots, meter);
         let truth = |node: &'a Node| value(node).truth();
-        let equals = |subject: &Scalar<'_>, node: &'a Node| {
-            let is_allowed = meter.allows_pass(subject.text_bytes());
-            is_allowed.then(|| Comparison::Equal.holds(subject, &value(node)))?
+        let equals = |subject: &Sought<'_>, node: &'a Node| {
+            let is_allowed = meter.allows_pass(subject.value.text_bytes());
+            is_allowed.then(|| subject.equals(&value(node)))?
         };
         let outcome = match self {
             Self::Literal(literal) => return literal.borrowed(),
             Self::Slot(slot) => return slots(*slot),
             Self::Case { subject, branches, otherwise } => {
-                let subject = subject.as_deref().map(value);
+                let subject = subject.as_deref().map(value).map(Sought::new);
                 let taken = branches.iter().find(|[when, _]| match &subject {
                     Some(subject) => equals(subject, when) == Some(true),
                     None => truth(when) == Some(true),
@@ -101,18 +103,36 @@ impl Operation {
                 decided_by(false, [above, Comparison::AtMost.holds(&subject, &high)])
             }
             Self::In(subject, list) => {
-                let subject = value(subject);
+                let subject = Sought::new(value(subject));
                 decided_by(true, list.iter().map(|item| equals(&subject, item)))
             }
             Self::Like(subject, pattern) => match value(subject) {
                 Scalar::Null => None,
-                Scalar::Text(text) => {
-                    meter.allows(pattern.steps(&text)).then(|| pattern.matches(&text))
-                }
+                Scalar::Text(text) => meter.allows(text.len()).then(|| pattern.matches(&text)),
                 _ => Some(false),
             },
         };
         outcome.map_or(Scalar::Null, Scalar::Bool)
+    }
+}
+
+/// A value that is compared with many. If it is a text, it is read as a number only once.
+struct Sought<'a> {
+    value: Scalar<'a>,
+    number: OnceCell<Option<Scalar<'static>>>,
+}
+
+impl<'a> Sought<'a> {
+    fn new(value: Scalar<'a>) -> Self {
+        Self { value, number: OnceCell::new() }
+    }
+
+    fn equals(&self, other: &Scalar<'_>) -> Option<bool> {
+        let (Scalar::Text(_), Scalar::Integer(_) | Scalar::Float(_)) = (&self.value, other) else {
+            return Comparison::Equal.holds(&self.value, other);
+        };
+        let number = self.number.get_or_init(|| self.value.to_number());
+        number.as_ref().map_or(Some(false), |number| Comparison::Equal.holds(number, other))
     }
 }
 

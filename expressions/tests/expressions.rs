@@ -1,3 +1,5 @@
+use std::cell::RefCell;
+
 use troika_expressions::{Expression, Scalar};
 
 fn header(name: &str) -> Scalar<'static> {
@@ -46,6 +48,7 @@ fn true_expressions() {
             "count BETWEEN 7 AND ten AND count NOT BETWEEN 8 AND 9",
             "colour IN ('blue', 'red') AND ten IN (9, 10) AND colour NOT IN ('blue')",
             "colour IN (NULL, 'red')",
+            "ten IN ('10.0', 9, TRUE, 10.0) AND 10 IN (nine, nine, (ten), ten) AND colour NOT IN (1)",
             "colour LIKE 'r_d' AND colour LIKE '%' AND colour NOT LIKE 'r_' AND colour > 'blue'",
             "\"content-type\" LIKE '50!%!_%' ESCAPE '!' AND colour NOT LIKE 'r\\_d' ESCAPE '\\'",
             "missing IS NULL AND Colour IS NULL AND colour IS NOT NULL",
@@ -87,6 +90,7 @@ fn unknown_expressions() {
             "missing NOT IN ('a')",
             "colour NOT IN ('a', NULL)",
             "missing NOT LIKE 'a'",
+            "colour IN (1, missing, missing)",
             "missing NOT BETWEEN 1 AND 2",
             "missing + 1 > 0",
             "colour + 1 > 0",
@@ -169,6 +173,66 @@ fn like_agrees_with_exhaustive_search() {
         let found = expression.is_true(&|_| Scalar::Text(String::from_iter(&text).into()));
         assert_eq!(found, search(&pattern, &text), "{source} on {text:?}");
     }
+}
+
+/// Long pieces span several words of the search's state, and texts are near misses of the pattern.
+#[test]
+fn long_patterns_agree_with_a_table_of_prefixes() {
+    fn reference(pattern: &[&str], text: &[char]) -> bool {
+        // Whether the pattern so far matches the text up to each length.
+        let mut fits: Vec<_> = (0..=text.len()).map(|length| length == 0).collect();
+        for element in pattern {
+            let mut next = vec![*element == "%" && fits[0]];
+            for (at, char) in text.iter().enumerate() {
+                next.push(match *element {
+                    "%" => next[at] || fits[at + 1],
+                    _ => fits[at] && (*element == "_" || element.ends_with(*char)),
+                });
+            }
+            fits = next;
+        }
+        fits[text.len()]
+    }
+    const CHARS: [char; 7] = ['a', 'a', 'a', 'é', '🦀', '%', '_'];
+    const ELEMENTS: [&str; 8] = ["a", "a", "a", "é", "🦀", "!%", "!_", "_"];
+    let (mut rng, mut outcomes) = (seeded(), [0; 2]);
+    for _ in 0..300 {
+        let kinds = ELEMENTS.len() - rng.usize(..2);
+        let mut pattern: Vec<_> =
+            (0..rng.usize(..=252)).map(|_| ELEMENTS[rng.usize(..kinds)]).collect();
+        for _ in 0..rng.usize(..=4) {
+            let places = [0, pattern.len(), rng.usize(..=pattern.len())];
+            pattern.insert(places[rng.usize(..3)], "%");
+        }
+        let mut text = Vec::new();
+        for element in &pattern {
+            let count = if *element == "%" { rng.usize(..20) } else { 1 };
+            match *element {
+                "%" | "_" => text.extend((0..count).map(|_| CHARS[rng.usize(..CHARS.len())])),
+                _ => text.extend(element.chars().last()),
+            }
+        }
+        if rng.bool() && !text.is_empty() {
+            text.remove(rng.usize(..text.len()));
+        }
+        let source = format!("x LIKE '{}' ESCAPE '!'", pattern.concat());
+        let expression = Expression::parse(&source).unwrap();
+        let found = expression.is_true(&|_| Scalar::Text(String::from_iter(&text).into()));
+        assert_eq!(found, reference(&pattern, &text), "{source} on {text:?}");
+        outcomes[usize::from(found)] += 1;
+    }
+    assert!(outcomes.iter().all(|count| *count > 30), "{outcomes:?}");
+}
+
+#[test]
+fn a_much_used_name_is_looked_up_once_and_only_if_it_is_needed() {
+    let source = "1 IN (ten, nine, ten) OR ten < nine OR ".repeat(10) + "nine = 9 OR count = 7";
+    let (expression, asked) = (Expression::parse(&source).unwrap(), RefCell::new(Vec::new()));
+    assert!(expression.is_true(&|name| {
+        asked.borrow_mut().push(name.to_owned());
+        header(name)
+    }));
+    assert_eq!(asked.into_inner(), ["ten", "nine"]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod calls;
 
+use std::collections::HashSet;
+
 pub use calls::arguments;
 use sqlparser::ast::{
     BinaryOperator, DataType, Expr, InTarget, UnaryOperator, Value, ValueWithSpan,
@@ -165,7 +167,7 @@ impl Operands<'_> {
                 (*negated, Operation::Between(Box::new(operands)))
             }
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {
-                (*negated, Operation::In(self.boxed(expr)?, self.all(list)?))
+                (*negated, Operation::In(self.boxed(expr)?, without_repeats(self.all(list)?)))
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char } => {
                 let pattern = like(pattern, escape_char.as_deref(), str::to_owned)?;
@@ -197,6 +199,12 @@ fn chain<'a>(mut tree: &'a Expr, operator: &BinaryOperator) -> Vec<&'a Expr> {
     operands.push(tree);
     operands.reverse();
     operands
+}
+
+/// No limit on operators bounds a list, so it could have one long text read thousands of times.
+fn without_repeats(list: Box<[Node]>) -> Box<[Node]> {
+    let mut seen = HashSet::new();
+    list.into_iter().filter(|item| item.slot().is_none_or(|slot| seen.insert(slot))).collect()
 }
 
 fn binary(operator: &BinaryOperator, operands: Box<[Node; 2]>) -> Option<Operation> {

@@ -241,7 +241,7 @@ fn a_search_that_reads_the_rest_for_each_match_is_given_up() {
 
 /// A condition that is true, and takes many minutes to find so if `text` has 1,000 `x`.
 fn toil(text: &str) -> String {
-    let like = format!("replace({text}, 'x', {text}) LIKE '%{}y'", "x".repeat(16));
+    let like = format!("replace({text}, 'x', {text}) LIKE '%{}_y%'", "x".repeat(16));
     format!("TRUE NOT IN ({})", vec![like; 200].join(", "))
 }
 
