@@ -6,6 +6,7 @@
 mod clock;
 mod group;
 mod groups;
+mod placement;
 mod storage;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ pub(crate) use group::Group;
 use group::Pane;
 use groups::Groups;
 pub(crate) use groups::Id;
+use placement::Placement;
 use troika_expressions::Scalar;
 
 use crate::plan::{Grouping, Window};
@@ -72,7 +74,8 @@ impl State {
         };
         let known = self.groups.find(entry.key);
         let group = known.map(|id| &self.groups.all[id]);
-        let Placement { index, span, is_new } = self.place(grouping, group, time)?;
+        let Placement { index, span, is_new } =
+            Placement::find(grouping, group, time, self.clock.watermark)?;
         let replaces = matches!(grouping.window, Window::LastRows(rows) if index == rows);
         self.check_room(grouping, entry, known.is_none(), is_new && !replaces)?;
         self.clock.end_silence();
@@ -107,47 +110,6 @@ impl State {
     }
 
     #[inline]
-    fn place(
-        &self,
-        grouping: &Grouping,
-        group: Option<&Group>,
-        time: i64,
-    ) -> Result<Placement, Refusal> {
-        let watermark = self.clock.watermark;
-        let pane = |index| group.and_then(|group| group.panes.get(index)).map(|pane| &pane.span);
-        let index_from = |start| group.map_or(0, |group| group.index_from(start));
-        match grouping.window {
-            Window::Unbounded => Ok(Placement { index: 0, span: 0..1, is_new: group.is_none() }),
-            Window::LastRows(_) => {
-                let row =
-                    group.and_then(|group| group.panes.back()).map_or(0, |last| last.span.end);
-                Ok(Placement { index: index_from(row), span: row..row + 1, is_new: true })
-            }
-            Window::Hop(hop) => {
-                if time < watermark && hop.first_end(time) + grouping.timing.lateness <= watermark {
-                    return Err(Refusal::Late { watermark });
-                }
-                let start = time - time.rem_euclid(hop.pane);
-                let index = index_from(start);
-                let is_new = pane(index).is_none_or(|span| span.start != start);
-                Ok(Placement { index, span: start..start + hop.pane, is_new })
-            }
-            Window::Session { gap } => {
-                let (next, span) = (index_from(time + 1), time..time + gap);
-                let around =
-                    next.checked_sub(1).and_then(pane).filter(|session| session.end > time);
-                // Anywhere else, it could belong to a session that has closed.
-                if time < watermark && around.is_none_or(|session| session.end <= watermark) {
-                    return Err(Refusal::Late { watermark });
-                }
-                let is_new =
-                    around.is_none() && pane(next).is_none_or(|next| next.start >= span.end);
-                Ok(Placement { index: next - usize::from(around.is_some()), span, is_new })
-            }
-        }
-    }
-
-    #[inline]
     fn check_room(
         &self,
         grouping: &Grouping,
@@ -179,10 +141,10 @@ impl State {
         let group = &mut self.groups.all[id];
         let due = group.panes.front().and_then(|oldest| match grouping.window {
             Window::Hop(hop) => {
-                let expiry = hop.last_end(oldest.span.start) + grouping.timing.lateness;
+                let expiry = expiry(grouping, oldest);
                 Some(group.next_window(hop, after).map_or(expiry, |end| end.min(expiry)))
             }
-            Window::Session { .. } => Some(oldest.span.end),
+            Window::Session { .. } => Some(expiry(grouping, oldest)),
             Window::Unbounded | Window::LastRows(_) => None,
         });
         if due != group.due {
@@ -210,11 +172,8 @@ impl State {
     /// Drops the panes that are of no more use after this turn, and finds the key's next.
     pub fn end_turn(&mut self, grouping: &Grouping, (time, serial): Turn, id: Id) {
         self.cursor = (time, serial + 1);
-        let expiry = |pane: &Pane| match grouping.window {
-            Window::Hop(hop) => hop.last_end(pane.span.start) + grouping.timing.lateness,
-            _ => pane.span.end,
-        };
-        while self.groups.all[id].panes.front().is_some_and(|oldest| expiry(oldest) <= time) {
+        let has_expired = |pane: &Pane| expiry(grouping, pane) <= time;
+        while self.groups.all[id].panes.front().is_some_and(has_expired) {
             self.groups.remove_pane(id, 0);
         }
         self.reschedule(grouping, id);
@@ -251,9 +210,10 @@ impl State {
     }
 }
 
-/// Where a row goes among its key's panes.
-struct Placement {
-    index: usize,
-    span: std::ops::Range<i64>,
-    is_new: bool,
+/// When a pane of a timed window is of no more use.
+fn expiry(grouping: &Grouping, pane: &Pane) -> i64 {
+    match grouping.window {
+        Window::Hop(hop) => hop.last_end(pane.span.start) + grouping.timing.lateness,
+        _ => pane.span.end,
+    }
 }
