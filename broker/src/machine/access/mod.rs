@@ -3,7 +3,9 @@
 //!
 //! [`checks`] decides each command, [`publishes`] each message that comes in, and [`holders`]
 //! each that goes out. [`changes`] edits the directory, and [`review`] brings the copies up to date.
+//! [`accounts`], [`quotas`] and [`footprints`] bound what a user may use up.
 
+mod accounts;
 mod admission;
 mod changes;
 mod checks;
@@ -21,8 +23,8 @@ pub(super) use holders::identity_of;
 pub(crate) use publishes::PublishGuard;
 pub(super) use quotas::Usage;
 
+use self::accounts::Account;
 use self::footprints::Footprints;
-use self::quotas::Account;
 use super::Core;
 use crate::access::{Directory, Holder, Rights};
 use crate::keys::VhostKey;
