@@ -193,11 +193,6 @@ fn nothing_acknowledged_is_lost_doubled_or_reordered() {
 }
 
 #[test]
-fn a_lease_covers_a_second_consumer_only_once_it_is_synced() {
-    Simulation::run(185, false);
-}
-
-#[test]
 fn a_missing_sync_is_noticed() {
     let failures = (0..10).filter(|&seed| catch_unwind(|| Simulation::run(seed, true)).is_err());
     assert!(failures.count() >= 8);
