@@ -257,6 +257,22 @@ pub struct Consume {
     pub stream: Option<StreamRead>,
 }
 
+impl Consume {
+    /// A channel's only consumer, which takes any message, shares the queue and acknowledges.
+    pub fn new(queue: QueueName) -> Self {
+        Self {
+            consumer: 0,
+            tag: None,
+            queue,
+            auto_ack: false,
+            exclusive: false,
+            priority: 0,
+            selector: None,
+            stream: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PrefetchScope {
     /// Each consumer that starts on the channel from now on.

@@ -85,14 +85,8 @@ impl<'a> Outbound<'a> {
         self.free_packet_ids = (1..=window).rev().collect();
         self.local.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, window.into()));
         self.local.tell(Command::Consume(Box::new(Consume {
-            stream: None,
-            consumer: 0,
-            tag: None,
-            queue: queue(self.bridge),
-            auto_ack: false,
             exclusive: true,
-            priority: 0,
-            selector: None,
+            ..Consume::new(queue(self.bridge))
         })));
     }
 

@@ -151,14 +151,9 @@ impl Stream {
 
     fn consume(&self, read: StreamRead, selector: Option<String>) -> Command {
         Command::Consume(Box::new(Consume {
-            consumer: 0,
-            tag: None,
-            queue: self.name.clone(),
-            auto_ack: false,
-            exclusive: false,
-            priority: 0,
             selector,
             stream: Some(read),
+            ..Consume::new(self.name.clone())
         }))
     }
 

@@ -41,14 +41,8 @@ fn read(stream: &str, read: StreamRead, link: &mut Link<'_>) {
     let prefetch = link.random.u32(..12);
     link.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, prefetch));
     link.tell(Command::Consume(Box::new(Consume {
-        consumer: 0,
-        tag: None,
-        queue: QueueName::Public(stream.into()),
-        auto_ack: false,
-        exclusive: false,
-        priority: 0,
-        selector: None,
         stream: Some(read),
+        ..Consume::new(QueueName::Public(stream.into()))
     })));
 }
 

@@ -164,16 +164,7 @@ impl Actor for Worker {
         };
         let prefetch = link.random.u32(..12);
         link.tell(Command::SetPrefetch(PrefetchScope::NewConsumers, prefetch));
-        let consume = Consume {
-            consumer: 0,
-            tag: None,
-            queue,
-            auto_ack: false,
-            exclusive: false,
-            priority: 0,
-            selector,
-            stream: None,
-        };
+        let consume = Consume { selector, ..Consume::new(queue) };
         link.tell(Command::Consume(Box::new(consume)));
     }
 

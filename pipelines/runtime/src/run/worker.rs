@@ -102,14 +102,9 @@ impl Worker {
         let start = self.position.offset.map_or(StreamStart::First, StreamStart::Offset);
         let is_stream = matches!(pipeline.query.source(), Source::Stream(_));
         let consume = Consume {
-            consumer: 0,
             tag: Some(format!("pipeline {}", pipeline.name).into()),
-            queue,
-            auto_ack: false,
-            exclusive: false,
-            priority: 0,
-            selector: None,
             stream: is_stream.then_some(StreamRead { start, name: None }),
+            ..Consume::new(queue)
         };
         self.link.ask(Command::Consume(Box::new(consume))).await?;
         self.note_parked();

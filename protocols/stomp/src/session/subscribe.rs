@@ -88,16 +88,8 @@ impl Session {
             requests.prepare(channel, command);
         }
         let priority = priority.unwrap_or(0);
-        let consume = Consume {
-            consumer: 0,
-            tag: None,
-            queue,
-            auto_ack,
-            exclusive,
-            priority,
-            selector,
-            stream,
-        };
+        let consume =
+            Consume { auto_ack, exclusive, priority, selector, stream, ..Consume::new(queue) };
         requests.finish(channel, Command::Consume(Box::new(consume)));
         Ok(())
     }

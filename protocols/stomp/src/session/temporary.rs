@@ -28,16 +28,7 @@ impl Session {
         };
         self.register(channel, subscription)?;
         let name = self.temporary_queue(destination, requests);
-        let consume = Consume {
-            stream: None,
-            consumer: 0,
-            tag: None,
-            queue: QueueName::Public(name.clone()),
-            auto_ack: true,
-            exclusive: false,
-            priority: 0,
-            selector: None,
-        };
+        let consume = Consume { auto_ack: true, ..Consume::new(QueueName::Public(name.clone())) };
         requests.prepare(channel, Command::Consume(Box::new(consume)));
         Ok(name)
     }
