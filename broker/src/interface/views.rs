@@ -88,8 +88,6 @@ pub struct QueueView {
     pub auto_delete: bool,
     pub is_exclusive: bool,
     pub declared: Arc<QueueSettings>,
-    /// What it declared, with its policy applied.
-    pub effective: Arc<QueueSettings>,
     pub policy: Option<Arc<PolicyView>>,
     pub consumers: usize,
     /// Some consumer has room for more.

@@ -43,7 +43,6 @@ impl Core {
             auto_delete: queue.auto_delete,
             is_exclusive: queue.owner.is_some(),
             declared: queue.declared.clone(),
-            effective: queue.settings.clone(),
             policy: queue.policy.clone(),
             consumers: queue.consumers.len(),
             has_ready_consumer: !queue.ready.is_empty(),
