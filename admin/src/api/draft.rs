@@ -9,7 +9,7 @@ use troika_broker::{
 
 use super::checks::{check_name, check_topic, checked_table};
 use super::json::Object;
-use super::message::{Encoding, PERSISTENT, TOPIC_PREFIX};
+use super::message::{Encoding, PERSISTENT};
 use super::{Caller, Error};
 
 /// No dialect has this id, so the properties are still read as the core's. It keeps a caller's
@@ -110,10 +110,7 @@ impl DraftProperties {
             content_type: self.content_type,
             content_encoding: self.content_encoding,
             correlation_id: self.correlation_id.map(String::into_bytes),
-            reply_to: self.reply_to.map(|name| match name.strip_prefix(TOPIC_PREFIX) {
-                Some(key) => Address::Topic(key.into()),
-                None => Address::Queue(name),
-            }),
+            reply_to: self.reply_to.map(Address::from_name),
             message_id: self.message_id,
             timestamp: self.timestamp,
             kind: self.kind,

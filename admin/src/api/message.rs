@@ -7,8 +7,6 @@ use troika_broker::{Address, Broker, Envelope, Message, Properties, Spelling, TO
 
 use super::json::{bytes_to_json, table_to_json};
 
-/// Starts a reply address that names a topic, as in AMQP.
-pub(super) const TOPIC_PREFIX: &str = "amq.topic.";
 const TRANSIENT: u8 = 1;
 pub(super) const PERSISTENT: u8 = 2;
 
@@ -60,10 +58,7 @@ fn properties_to_json(properties: Properties, envelope: &Envelope<'_>) -> Json {
         "content_type": properties.content_type,
         "content_encoding": properties.content_encoding,
         "correlation_id": properties.correlation_id.as_deref().map(bytes_to_json),
-        "reply_to": properties.reply_to.map(|address| match address {
-            Address::Queue(name) => name,
-            Address::Topic(key) => format!("{TOPIC_PREFIX}{key}"),
-        }),
+        "reply_to": properties.reply_to.as_ref().map(Address::to_name),
         "message_id": properties.message_id,
         "timestamp": properties.timestamp,
         "type": properties.kind,

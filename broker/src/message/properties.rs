@@ -3,6 +3,8 @@
 //! Each protocol reads its own bytes into [`Properties`] and writes its own bytes from them, so
 //! conversion is written once for each protocol and not once for each pair.
 
+use std::borrow::Cow;
+
 use minicbor::{Decode, Encode};
 
 use super::{Envelope, Message, Table};
@@ -49,6 +51,25 @@ pub enum Address {
     #[n(0)] Queue(#[n(0)] String),
     /// A key on the topic exchange, spelled with dots.
     #[n(1)] Topic(#[n(0)] String),
+}
+
+impl Address {
+    /// Marks a topic where only a queue's name can stand, as in AMQP's `reply-to`.
+    pub const TOPIC_PREFIX: &str = "amq.topic.";
+
+    pub fn from_name(name: String) -> Self {
+        match name.strip_prefix(Self::TOPIC_PREFIX) {
+            Some(key) => Self::Topic(key.into()),
+            None => Self::Queue(name),
+        }
+    }
+
+    pub fn to_name(&self) -> Cow<'_, str> {
+        match self {
+            Self::Queue(name) => name.into(),
+            Self::Topic(key) => [Self::TOPIC_PREFIX, key].concat().into(),
+        }
+    }
 }
 
 /// How to read the property bytes of one protocol.

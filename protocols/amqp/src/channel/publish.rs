@@ -1,13 +1,12 @@
 //! Turns a whole publish into a message for the core.
 
 use troika_broker::{
-    Command, Envelope, Identity, IfUnroutable, Message, Publish, PublishExtras, TOPIC_EXCHANGE,
-    TransactionStep,
+    Address, Command, Envelope, Identity, IfUnroutable, Message, Publish, PublishExtras,
+    TOPIC_EXCHANGE, TransactionStep,
 };
 
 use super::{Mode, Request, direct_reply};
 use crate::DIALECT_ID;
-use crate::convert::TOPIC_PREFIX;
 use crate::exception::{Code, Result};
 use crate::reply::Reply;
 use crate::wire::frame::MAX_SHORT_STRING_BYTES;
@@ -42,7 +41,7 @@ impl<'a> Route<'a> {
             routing_key(key)?;
         }
         if exchange.is_empty()
-            && let Some(topic) = key.strip_prefix(TOPIC_PREFIX.as_bytes())
+            && let Some(topic) = key.strip_prefix(Address::TOPIC_PREFIX.as_bytes())
         {
             (exchange, key) = (TOPIC_EXCHANGE.as_bytes(), topic);
         }
@@ -164,6 +163,12 @@ impl Request<'_> {
             user.escape_debug(),
         )))
     }
+}
+
+/// What it holds beyond its own size.
+pub(super) fn memory_bytes(publish: &Publish) -> usize {
+    let keys = publish.extras.iter().flat_map(|extras| &extras.more_keys);
+    publish.message.size_bytes() + keys.map(|key| size_of_val(key) + key.len()).sum::<usize>()
 }
 
 fn routing_key(key: &[u8]) -> Result<&str> {

@@ -4,6 +4,7 @@ use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::tx::{self, AMQPMethod as Method};
 use troika_broker::{Command, TransactionStep};
 
+use super::publish::memory_bytes;
 use super::{Mode, Request, not_for_a_broker};
 use crate::exception::{Code, Result};
 
@@ -81,7 +82,5 @@ impl Request<'_> {
 
 fn size_bytes(step: &TransactionStep) -> usize {
     let TransactionStep::Publish(publish) = step else { return size_of_val(step) };
-    let keys = publish.extras.iter().flat_map(|extras| &extras.more_keys);
-    let key_bytes: usize = keys.map(|key| size_of_val(key) + key.len()).sum();
-    size_of_val(step) + publish.message.size_bytes() + key_bytes
+    size_of_val(step) + memory_bytes(publish)
 }

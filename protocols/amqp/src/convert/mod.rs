@@ -3,5 +3,5 @@
 mod properties;
 mod value;
 
-pub use properties::{TOPIC_PREFIX, read_properties, write_properties};
+pub use properties::{read_properties, write_properties};
 pub use value::{read_arguments, write_header};

@@ -10,8 +10,6 @@ use crate::DIALECT_ID;
 use crate::wire::frame::MAX_SHORT_STRING_BYTES;
 use crate::wire::{Property, RawProperties, Reader, table};
 
-/// Starts a `reply-to`, or a key on the default exchange, that names a topic and not a queue.
-pub const TOPIC_PREFIX: &str = "amq.topic.";
 /// Starts a `correlation-id` that stands for binary data. Most clients read the property as text,
 /// and would fail on such data or echo it damaged.
 const HEX_PREFIX: &str = "hex:";
@@ -35,10 +33,7 @@ pub fn read_properties(bytes: &[u8]) -> Properties {
         content_type: text(Property::ContentType),
         content_encoding: text(Property::ContentEncoding),
         correlation_id: raw[Property::CorrelationId].map(read_id).or_else(long_correlation_id),
-        reply_to: text(Property::ReplyTo).map(|name| match name.strip_prefix(TOPIC_PREFIX) {
-            Some(key) => Address::Topic(key.into()),
-            None => Address::Queue(name),
-        }),
+        reply_to: text(Property::ReplyTo).map(Address::from_name),
         message_id: text(Property::MessageId),
         timestamp: raw[Property::Timestamp].and_then(|bytes| Reader(bytes).u64()),
         kind: text(Property::Type),
@@ -72,10 +67,7 @@ pub fn write_properties(
         let data = Value::Bytes(properties.correlation_id.clone().unwrap_or_default());
         write_header(&mut headers, CORRELATION_HEADER, &data);
     }
-    let reply_to = properties.reply_to.as_ref().map(|address| match address {
-        Address::Queue(name) => Cow::from(name),
-        Address::Topic(key) => [TOPIC_PREFIX, key].concat().into(),
-    });
+    let reply_to = properties.reply_to.as_ref().map(Address::to_name);
     let expiration = envelope.time_to_live_ms.map(|milliseconds| milliseconds.to_string());
     let timestamp = properties.timestamp.map(u64::to_be_bytes);
     // An MQTT publisher says it with its QoS.
