@@ -6,8 +6,8 @@
 use amq_protocol::protocol::basic;
 use troika_broker::Publish;
 
-use super::Request;
-use super::publish::Route;
+use super::publish::{Route, memory_bytes};
+use super::{Held, Request};
 use crate::exception::{Code, Result};
 use crate::wire::Reader;
 use crate::wire::frame::{self, Frame, Frames};
@@ -21,15 +21,43 @@ pub enum Partial {
     AwaitingBody {
         publish: Publish,
         body_bytes: usize,
+        /// The memory that it took before any of its body had come.
+        head_bytes: usize,
     },
 }
 
 impl Partial {
-    fn held_bytes(&self) -> usize {
+    fn awaiting_body(publish: Publish, body_bytes: usize) -> Self {
+        Self::AwaitingBody { head_bytes: memory_bytes(&publish), publish, body_bytes }
+    }
+
+    /// What it holds of its body, and what beside that.
+    fn held_bytes(&self) -> (usize, usize) {
         match self {
-            Self::AwaitingHeader(_) => 0,
-            Self::AwaitingBody { publish, .. } => publish.message.body().len(),
+            Self::AwaitingHeader(route) => (0, route.len()),
+            Self::AwaitingBody { publish, head_bytes, .. } => {
+                (publish.message.body().len(), *head_bytes)
+            }
         }
+    }
+}
+
+impl Held {
+    /// The memory of the publishes that are not yet whole.
+    pub fn unfinished_bytes(&self) -> usize {
+        self.body_bytes + self.head_bytes
+    }
+
+    fn add(&mut self, partial: &Partial) {
+        let (body_bytes, head_bytes) = partial.held_bytes();
+        self.body_bytes += body_bytes;
+        self.head_bytes += head_bytes;
+    }
+
+    fn remove(&mut self, partial: &Partial) {
+        let (body_bytes, head_bytes) = partial.held_bytes();
+        self.body_bytes -= body_bytes;
+        self.head_bytes -= head_bytes;
     }
 }
 
@@ -57,18 +85,19 @@ impl Request<'_> {
 
     pub(super) fn continue_publish(&mut self, frame: Frame<'_>) -> Result {
         let unexpected = |cause| Err(Code::UnexpectedFrame.because(cause));
-        let (publish, body_bytes) = match (self.take_partial(), frame.kind) {
+        let partial = match (self.take_partial(), frame.kind) {
             (None, _) => return unexpected("expected method frame, got non method frame instead"),
             (Some(Partial::AwaitingHeader(route)), frame::HEADER) => {
                 let (body_bytes, properties) = self.content_header(frame.payload)?;
-                (self.prepare(Route::parse(Reader(&route))?, properties, &[])?, body_bytes)
+                let publish = self.prepare(Route::parse(Reader(&route))?, properties, &[])?;
+                Partial::awaiting_body(publish, body_bytes)
             }
             (Some(Partial::AwaitingHeader(_)), _) => {
                 return unexpected(
                     "expected content header for class 60, got non content header frame instead",
                 );
             }
-            (Some(Partial::AwaitingBody { mut publish, body_bytes }), frame::BODY) => {
+            (Some(Partial::AwaitingBody { mut publish, body_bytes, head_bytes }), frame::BODY) => {
                 let received_bytes = publish.message.body().len() + frame.payload.len();
                 let Some(missing_bytes) = body_bytes.checked_sub(received_bytes) else {
                     return Err(Code::FrameError.because(format_args!(
@@ -76,16 +105,20 @@ impl Request<'_> {
                     )));
                 };
                 publish.message.extend_body(frame.payload, missing_bytes);
-                (publish, body_bytes)
+                Partial::AwaitingBody { publish, body_bytes, head_bytes }
             }
             (Some(Partial::AwaitingBody { .. }), _) => {
                 return unexpected("expected content body, got non content body frame instead");
             }
         };
-        if publish.message.body().len() == body_bytes {
-            return self.submit(publish);
+        match partial {
+            Partial::AwaitingBody { publish, body_bytes, .. }
+                if publish.message.body().len() == body_bytes =>
+            {
+                self.submit(publish)
+            }
+            unfinished => self.keep_partial(unfinished),
         }
-        self.keep_partial(Partial::AwaitingBody { publish, body_bytes })
     }
 
     /// The size of the body, and the property bytes.
@@ -111,11 +144,11 @@ impl Request<'_> {
     }
 
     fn keep_partial(&mut self, partial: Partial) -> Result {
-        self.held.partial_bytes += partial.held_bytes();
+        self.held.add(&partial);
         self.channel.partial = Some(Box::new(partial));
         let largest = self.link.settings().limits.message_bytes;
         let max = largest.saturating_mul(LARGEST_MESSAGES_AT_ONCE);
-        if self.held.partial_bytes > max {
+        if self.held.body_bytes > max {
             return Err(Code::ResourceError
                 .because(format_args!("unfinished publishes hold more than {max} bytes")));
         }
@@ -124,7 +157,28 @@ impl Request<'_> {
 
     pub(super) fn take_partial(&mut self) -> Option<Partial> {
         let partial = self.channel.partial.take()?;
-        self.held.partial_bytes -= partial.held_bytes();
+        self.held.remove(&partial);
         Some(*partial)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use troika_broker::{Envelope, Message, PublishExtras};
+
+    use super::*;
+
+    #[test]
+    fn properties_and_keys_count_as_memory_before_a_body_comes() {
+        let envelope = Envelope { properties: &[0; 100_000], ..Envelope::default() };
+        let extras = PublishExtras { more_keys: vec![String::new(); 1000], delay_ms: 0 };
+        let publish =
+            Publish { extras: Some(extras.into()), ..Publish::new(Message::new(&envelope, b"")) };
+        let (mut held, partial) = (Held::default(), Partial::awaiting_body(publish, 1));
+        held.add(&partial);
+        assert!(held.unfinished_bytes() >= 100_000 + 1000 * size_of::<String>());
+        assert_eq!(held.body_bytes, 0);
+        held.remove(&partial);
+        assert_eq!(held.unfinished_bytes(), 0);
     }
 }

@@ -2,9 +2,10 @@
 
 use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::basic::{self, AMQPMethod as Method};
+use amq_protocol::types::ShortString;
 use troika_broker::{
-    Command, Consume, Delivery, Outcome, PrefetchScope, QueueName, STREAM_NAME, STREAM_OFFSET,
-    Settle, StreamRead, Table, TransactionStep, Value,
+    Command, Consume, ConsumerId, Delivery, Outcome, PrefetchScope, QueueName, STREAM_NAME,
+    STREAM_OFFSET, Settle, StreamRead, Table, TransactionStep, Value,
 };
 
 use super::{Channel, Mode, Request, check_echoed, direct_reply, generate_name, not_for_a_broker};
@@ -18,6 +19,12 @@ impl Channel {
     pub fn deliver(&mut self, delivery: &Delivery, link: &mut Link) {
         self.last_tag = delivery.tag;
         self.writer.deliver(self.consumers.tag(delivery.consumer), delivery, link);
+    }
+
+    /// The core cancelled it. Returns its tag, unless the client is cancelling it too.
+    pub fn lose_consumer(&mut self, consumer: ConsumerId) -> Option<ShortString> {
+        self.forget_reply_queue(consumer);
+        self.consumers.lose(consumer)
     }
 }
 
@@ -109,7 +116,7 @@ impl Request<'_> {
     fn cancel(&mut self, basic::Cancel { consumer_tag, nowait }: basic::Cancel) -> Result {
         check_echoed(&consumer_tag)?;
         if let Some(consumer) = self.channel.consumers.release_tag(&consumer_tag) {
-            self.channel.reply_queue.take_if(|queue| queue.consumer == consumer);
+            self.channel.forget_reply_queue(consumer);
             self.ask(Command::Cancel(consumer), ChannelReply::Cancelled { consumer, nowait });
         } else {
             let ok = reply(Method::CancelOk(basic::CancelOk { consumer_tag }));

@@ -10,7 +10,7 @@ use troika_broker::{
 };
 
 use super::answer::declare_ok;
-use super::{Request, generate_name};
+use super::{Channel, Request, generate_name};
 use crate::connection::CONTROL;
 use crate::exception::{Code, Result};
 use crate::reply::{ChannelReply, Reply};
@@ -19,8 +19,15 @@ pub const PSEUDO_QUEUE: &str = "amq.rabbitmq.reply-to";
 pub const PREFIX: &str = "amq.rabbitmq.reply-to.";
 
 pub struct ReplyQueue {
-    pub consumer: ConsumerId,
+    consumer: ConsumerId,
     name: ShortString,
+}
+
+impl Channel {
+    /// The queue goes with its consumer, and the channel may then have another.
+    pub(super) fn forget_reply_queue(&mut self, consumer: ConsumerId) {
+        self.reply_queue.take_if(|queue| queue.consumer == consumer);
+    }
 }
 
 impl Request<'_> {
@@ -80,5 +87,22 @@ impl Request<'_> {
             }
             Err(_) => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::content::ContentWriter;
+
+    #[test]
+    fn a_reply_queue_is_forgotten_when_the_core_cancels_its_consumer() {
+        let mut channel = Channel::new(0, ContentWriter { channel: 1, max_payload_bytes: 4096 });
+        let [other, consumer] = ["a", "b"].map(|tag| channel.consumers.add(&tag.into()).unwrap());
+        channel.reply_queue = Some(ReplyQueue { consumer, name: generate_name(PREFIX) });
+        channel.lose_consumer(other);
+        assert!(channel.reply_queue.is_some());
+        assert_eq!(channel.lose_consumer(consumer), Some("b".into()));
+        assert!(channel.reply_queue.is_none());
     }
 }

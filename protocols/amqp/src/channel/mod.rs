@@ -36,7 +36,7 @@ pub struct Channel {
     /// `channel.close` was written: nothing but `close-ok` may follow it.
     pub close_written: bool,
     pub confirms: Confirms,
-    pub consumers: Consumers,
+    consumers: Consumers,
     /// The method to blame if the core refuses a delivery tag.
     pub last_settlement: Option<MethodId>,
     /// That of the latest delivery that was written.
@@ -57,7 +57,10 @@ enum Mode {
 /// What a connection's channels keep that the core has not seen, and so cannot count.
 #[derive(Default)]
 pub struct Held {
-    pub partial_bytes: usize,
+    /// The bodies of unfinished publishes, so far.
+    body_bytes: usize,
+    /// Their routes and properties.
+    head_bytes: usize,
     transaction_bytes: usize,
 }
 

@@ -33,12 +33,12 @@ pub struct Channels {
 }
 
 impl Channels {
-    pub fn unfinished_bytes(&self) -> usize {
-        self.held.partial_bytes
-    }
-
     pub fn new(tuning: Tuning) -> Self {
         Self { tuning, ..Self::default() }
+    }
+
+    pub fn unfinished_bytes(&self) -> usize {
+        self.held.unfinished_bytes()
     }
 
     /// The channel, if the client may still be sent anything on it.

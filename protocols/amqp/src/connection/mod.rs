@@ -122,7 +122,7 @@ impl Frontend for Amqp {
             }
             Notice::Cancelled { channel, consumer } => {
                 if let Some(channel) = self.channels.live(channel)
-                    && let Some(consumer_tag) = channel.consumers.lose(consumer)
+                    && let Some(consumer_tag) = channel.lose_consumer(consumer)
                     && self.capabilities.cancel_notify
                 {
                     let cancel = basic::Cancel { consumer_tag, nowait: true };
