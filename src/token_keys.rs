@@ -7,9 +7,8 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tracing::warn;
 use troika_broker::{Broker, TokenKeys};
 use troika_config::Jwt;
-use troika_transport::crypto_provider;
+use troika_transport::http_config;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const FETCH_WITHIN: Duration = Duration::from_secs(5);
 const MAX_KEY_SET_BYTES: u64 = 1 << 20;
@@ -83,12 +82,7 @@ fn check_url(url: &str) -> Result<()> {
 
 fn fetch(url: &str) -> Result<String> {
     let roots = rustls_native_certs::load_native_certs().certs;
-    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(crypto_provider())
-        .root_certs(RootCerts::from(roots));
-    let config = ureq::config::Config::builder().tls_config(tls.build()).max_redirects(0);
-    let agent = config.timeout_global(Some(FETCH_WITHIN)).build().new_agent();
+    let agent = http_config(&roots, FETCH_WITHIN).build().new_agent();
     let body = agent.get(url).call()?.into_body();
     Ok(body.into_with_config().limit(MAX_KEY_SET_BYTES).read_to_string()?)
 }

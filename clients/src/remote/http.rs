@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+use troika_transport::http_config;
 use ureq::Agent;
 use ureq::http::{Request, StatusCode};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{Login, Options, Url, encode};
 use crate::trust::Trust;
@@ -19,13 +19,8 @@ impl Http {
     pub fn new(url: Url, options: &Options) -> Result<Self> {
         let trust = Trust::from_flag(options.ca_file.as_deref());
         let roots = if url.has_tls { trust.authorities()? } else { Vec::new() };
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(troika_transport::crypto_provider())
-            .root_certs(RootCerts::from(roots));
-        // The login goes to the host that was named, and to no proxy or other.
-        let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls.build());
-        let config = config.http_status_as_error(false).timeout_global(Some(options.timeout));
+        // The login goes to the host that was named, and to no proxy.
+        let config = http_config(&roots, options.timeout).proxy(None).http_status_as_error(false);
         Ok(Self { url, agent: config.build().new_agent() })
     }
 

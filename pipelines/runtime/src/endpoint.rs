@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use troika_config::HttpSink;
-use troika_transport::{crypto_provider, pem};
+use troika_transport::{http_config, pem};
 use ureq::Agent;
 use ureq::http::{HeaderValue, StatusCode, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// A short answer is read so that the connection can be used again.
 const MAX_ANSWER_BYTES: u64 = 64 << 10;
@@ -40,14 +39,10 @@ impl Endpoint {
             None if url.scheme_str() == Some("http") => Vec::new(),
             None => rustls_native_certs::load_native_certs().certs,
         };
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(crypto_provider())
-            .root_certs(RootCerts::from(roots));
-        // Rows go to the host that was allowed, and to no proxy or other.
-        let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls.build());
         let timeout = Duration::from_secs(sink.timeout_seconds.get().into());
-        let agent = config.http_status_as_error(false).timeout_global(Some(timeout)).build().into();
+        // Rows go to the host that was allowed, and to no proxy.
+        let config = http_config(&roots, timeout).proxy(None).http_status_as_error(false);
+        let agent = config.build().new_agent();
         Ok(Self { agent, url, authorization, batch_rows: sink.batch_rows.get().into() })
     }
 

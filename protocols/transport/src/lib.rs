@@ -17,5 +17,5 @@ pub use frontend::{Farewell, Frontend};
 pub use link::Link;
 pub use server::{Protocol, Server};
 pub use stream::Stream;
-pub use tls::{Tls, crypto_provider, pem};
+pub use tls::{Tls, crypto_provider, http_config, pem};
 pub use websocket::{Framing, WebSocket};

@@ -2,6 +2,7 @@
 //! be replaced at any time.
 
 mod configs;
+mod http;
 mod name;
 pub mod pem;
 
@@ -18,6 +19,7 @@ use tokio_rustls::server::TlsStream;
 use troika_config::{ListenerName, TlsSettings};
 
 use self::configs::Configs;
+pub use self::http::http_config;
 use crate::Stream;
 
 /// Looking, unlike being notified, also follows a swapped link and a network file system.
