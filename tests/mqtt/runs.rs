@@ -68,3 +68,17 @@ fn each_of_a_crowd_gets_every_message_in_order_whether_it_acknowledges_or_leaves
         }
     }
 }
+
+#[test]
+fn a_flood_to_a_crowd_does_not_pile_up_for_those_who_wait_in_line() {
+    const MESSAGES: usize = 2_000;
+    let (broker, version) = (&Broker::start(), Version::V5);
+    let join = |number| version.subscriber(broker, &format!("subscriber-{number}"), "t", 0);
+    let mut crowd: Vec<_> = (0..800).map(join).collect();
+    let before = broker.peak_bytes();
+    version.client(broker, "publisher").publish_all((0..MESSAGES).map(|_| message("t", 0, "")));
+    let last = crowd.last_mut().unwrap();
+    (0..MESSAGES).for_each(|_| assert_eq!(last.receive().topic, "t"));
+    let growth = broker.peak_bytes() - before;
+    assert!(growth < 80 << 20, "{} MiB", growth >> 20);
+}

@@ -58,6 +58,22 @@ async fn a_policy_limits_a_stream_that_has_no_limit_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_reader_gets_what_was_read_for_it_before_the_stream_was_emptied() {
+    let broker = Broker::start();
+    let api = declare(&broker, json!({})).await;
+    append(&broker, 0..3, 10).await;
+    let mut client = stomp::connect(&broker).await;
+    let headers = [("x-stream-offset", "first"), ("ack", "client"), ("prefetch-count", "1")];
+    client.subscribe(LOG, &headers).await;
+    let first = client.receive().await;
+    let policy = json!({ "pattern": "^log$", "definition": { "max-length-bytes": 1 } });
+    api.put("policies/%2F/short", policy).await;
+    api.wait_for(PAGES, |page| page["messages"] == json!([])).await;
+    client.ack(&first).await;
+    assert_eq!(client.receive().await.header("x-stream-offset"), Some("1"));
+}
+
+#[tokio::test]
 async fn a_stream_larger_than_memory_is_replayed_from_disk() {
     const LIMIT_BYTES: u64 = 64 << 20;
     const BODY_BYTES: usize = 128 << 10;

@@ -7,7 +7,8 @@ use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
 use crate::queue::Arrival;
 use crate::queue::Queue;
 use crate::{
-    Counters, Ending, Envelope, Identity, Loss, Message, Qos, Spelling, Step, TOPIC_EXCHANGE,
+    Counters, Delivery, Ending, Envelope, Identity, Loss, Message, Qos, Spelling, Step,
+    TOPIC_EXCHANGE,
 };
 
 /// Retained values that each round looks at for expiry.
@@ -68,6 +69,13 @@ impl Core {
     pub(super) fn count_loss(&mut self, key: QueueKey, loss: Loss, count: u64) {
         self.queues[key].steps[Step::Dropped] += count;
         self.statistics.counters.lose(loss, count);
+    }
+
+    /// What all deliveries so far have taken in outboxes, roughly.
+    #[inline]
+    pub fn sent_bytes(&self) -> u64 {
+        let counters = &self.statistics.counters;
+        counters.delivered_bytes + counters.steps[Step::Delivered] * size_of::<Delivery>() as u64
     }
 
     pub fn set_traffic(&mut self, read_bytes: u64, written_bytes: u64) {

@@ -102,7 +102,7 @@ impl Shared {
         let journal = journal.take_if(|(_, known)| core.store.demand() > *known);
         let second_writer = second_writer.take_if(|_| *is_syncing && core.store.must_write());
         let clock = clock.take_if(|(_, until)| core.next_deadline() < *until);
-        let (due, runtime) = wakers.sort(&mut core.connections.woken);
+        let (due, runtime) = wakers.sort(core);
         drop(state);
         due.into_iter().for_each(Waker::wake);
         if let Some(runtime) = runtime {

@@ -2,7 +2,8 @@
 //!
 //! One publish can give thousands of subscribers something to write. Woken together, they would all
 //! run before any other client's input is looked at. In waves, that input is served in between, and
-//! a subscriber that is still in line gets what it brings in the same write.
+//! a subscriber that is still in line gets what it brings in the same write. So that outboxes stay
+//! small, whoever has seen a part of the memory budget delivered while it waited goes at once.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use tokio::runtime::Handle;
 
 use super::shared::Shared;
 use crate::keys::ConnectionKey;
+use crate::machine::Core;
 
 /// So many are no crowd. It is also the size of a wave, for each thread of the runtime.
 const FEW: usize = 4;
@@ -27,8 +29,8 @@ pub(super) type Due = SmallVec<[Waker; FEW]>;
 #[derive(Default)]
 pub(super) struct Wakers {
     places: SecondaryMap<ConnectionKey, Place>,
-    /// [`serve_line`] runs for as long as anyone is in it.
-    line: VecDeque<ConnectionKey>,
+    /// Each with [`Core::sent_bytes`] when it joined. [`serve_line`] runs while anyone is in it.
+    line: VecDeque<(ConnectionKey, u64)>,
 }
 
 #[derive(Default)]
@@ -54,19 +56,23 @@ impl Wakers {
         self.places.get(key).is_some_and(|place| place.is_in_line)
     }
 
-    /// Gives those of `woken` that are due now, and the runtime on which to start [`serve_line`].
+    /// Of those that the core has woken, gives the ones that are due now. The others join the line,
+    /// and if that was empty, it also gives the runtime on which to start [`serve_line`].
     #[inline]
-    pub fn sort(&mut self, woken: &mut Vec<ConnectionKey>) -> (Due, Option<Handle>) {
+    pub fn sort(&mut self, core: &mut Core) -> (Due, Option<Handle>) {
+        let (sent_bytes, woken) = (core.sent_bytes(), &mut core.connections.woken);
         // What other threads wake, the runtime itself takes in a few at a time.
         let is_crowd = woken.len() > FEW;
         let Some(Ok(runtime)) = is_crowd.then(Handle::try_current) else {
             return (woken.drain(..).filter_map(|key| self.call(key)).collect(), None);
         };
         let was_empty = self.line.is_empty();
-        self.line.extend(woken.drain(..).filter(|&key| {
-            let place = self.places.get_mut(key);
-            place.is_some_and(|place| !std::mem::replace(&mut place.is_in_line, true))
-        }));
+        for key in woken.drain(..) {
+            if let Some(place) = self.places.get_mut(key).filter(|place| !place.is_in_line) {
+                place.is_in_line = true;
+                self.line.push_back((key, sent_bytes));
+            }
+        }
         (Due::new(), (was_empty && !self.line.is_empty()).then_some(runtime))
     }
 
@@ -77,10 +83,11 @@ impl Wakers {
     }
 
     /// The next wave, and whether it is the last.
-    fn next_wave(&mut self, size: usize) -> (Due, bool) {
+    fn next_wave(&mut self, size: usize, core: &Core) -> (Due, bool) {
+        let overdue = core.sent_bytes().saturating_sub(core.store.line_limit_bytes() as u64);
         let mut wave = Due::new();
-        while wave.len() < size
-            && let Some(key) = self.line.pop_front()
+        while let Some((key, _)) =
+            self.line.pop_front_if(|(_, joined)| wave.len() < size || *joined < overdue)
         {
             if self.is_in_line(key) {
                 wave.extend(self.call(key));
@@ -94,8 +101,9 @@ pub(super) async fn serve_line(shared: Arc<Shared>) {
     let size = FEW * Handle::current().metrics().num_workers();
     let (start, mut lent) = (Instant::now(), Duration::ZERO);
     loop {
-        let ((wave, is_last), awaits_sync) = shared
-            .with_state(|state| (state.wakers.next_wave(size), state.core.store.is_awaited()));
+        let ((wave, is_last), awaits_sync) = shared.with_state(|state| {
+            (state.wakers.next_wave(size, &state.core), state.core.store.is_awaited())
+        });
         wave.into_iter().for_each(Waker::wake);
         if is_last {
             return;

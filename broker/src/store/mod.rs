@@ -130,9 +130,14 @@ impl Store {
     /// The gate for an event that must follow a sync of everything recorded so far.
     #[inline]
     pub fn gate(&mut self) -> Gate {
-        let is_for_open_batch = !self.pending.is_empty();
-        self.waiters += usize::from(is_for_open_batch);
-        self.awaited = self.open - Gate::from(!is_for_open_batch);
+        self.waiters += usize::from(!self.pending.is_empty());
+        self.ask_for_sync()
+    }
+
+    /// The same, for what no client waits for yet.
+    #[inline]
+    pub fn ask_for_sync(&mut self) -> Gate {
+        self.awaited = self.open - Gate::from(self.pending.is_empty());
         if self.is_awaited() { self.awaited } else { NO_GATE }
     }
 
@@ -190,6 +195,11 @@ impl Store {
     pub fn lane_limit_bytes(&self) -> usize {
         self.budget_bytes
             / if self.is_over_budget() { SCARCE_LANES_PER_BUDGET } else { LANES_PER_BUDGET }
+    }
+
+    /// What may be delivered while a connection waits in line to be woken.
+    pub fn line_limit_bytes(&self) -> usize {
+        2 * self.lane_limit_bytes()
     }
 
     pub fn take_commit(&mut self) -> Commit {
