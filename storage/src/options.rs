@@ -16,6 +16,8 @@ pub struct Options {
     pub review_interval: Duration,
     /// Set aside for when the disk is full. The journal leaves half as much free for the index.
     pub reserve_bytes: u64,
+    /// Free disk that spare segments stay clear of.
+    pub kept_free_bytes: u64,
     /// How far sled's file may exceed its proportion before it is copied afresh.
     pub state_slack_bytes: u64,
     /// Pages and rows that one slice of maintenance handles: a few milliseconds.
@@ -31,6 +33,7 @@ impl Default for Options {
             checkpoint_interval: Duration::from_secs(3600),
             review_interval: Duration::from_secs(1),
             reserve_bytes: 64 << 20,
+            kept_free_bytes: 0,
             state_slack_bytes: 32 << 20,
             slice_items: 256,
         }
@@ -48,6 +51,7 @@ impl Options {
             checkpoint_interval: Duration::from_secs(5),
             review_interval: Duration::from_millis(100),
             reserve_bytes: 32 << 10,
+            kept_free_bytes: 0,
             state_slack_bytes: 2048,
             slice_items: 3,
         }

@@ -173,6 +173,8 @@ impl Writer {
                 Err(error) if error.is_no_space() => {
                     if !std::mem::replace(&mut has_warned, true) {
                         tracing::error!("nothing is acknowledged for now: {error}");
+                        // Earlier batches may hold the removals that let a checkpoint make room.
+                        self.jobs.send(Job::Synced(or_exit(self.journal.sync())));
                     }
                     if shared.with_state(|state| state.is_stopping) {
                         return None;

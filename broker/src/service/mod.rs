@@ -83,8 +83,10 @@ impl Broker {
     pub fn start(mut settings: Settings, dialects: Dialects) -> Result<Self, StartError> {
         let policies = Policies::new(&settings.policies).map_err(StartError::Policy)?;
         let disk: Arc<dyn Disk> = Arc::new(Directory::open(&settings.data_dir)?);
+        let options =
+            Options { kept_free_bytes: settings.limits.free_disk_bytes, ..Options::default() };
         let Opened { pending, journal, mut index, rows, lanes } =
-            troika_storage::open(disk.clone(), Options::default())?;
+            troika_storage::open(disk.clone(), options)?;
         let mut memory = Memory::new(settings.limits.memory_bytes)?;
         memory.fit(&mut settings.limits);
         let memory_limit_bytes = memory.limit_bytes;

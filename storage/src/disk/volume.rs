@@ -158,7 +158,8 @@ impl Volume {
 
     /// Returns whether the dead segment was wanted.
     pub fn offer_spare(&self, name: Name) -> Result<bool> {
-        let room = self.free_bytes()? / FREE_BYTES_PER_SPARE_BYTE / self.options.segment_bytes;
+        let free_bytes = self.free_bytes()?.saturating_sub(self.options.kept_free_bytes);
+        let room = free_bytes / FREE_BYTES_PER_SPARE_BYTE / self.options.segment_bytes;
         let mut spares = self.spares.lock();
         let is_wanted = (spares.len() as u64) < room.min(SPARES_LIMIT);
         spares.extend(is_wanted.then_some(name));
