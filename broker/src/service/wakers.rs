@@ -21,7 +21,9 @@ use crate::machine::Core;
 
 /// So many are no crowd. It is also the size of a wave, for each thread of the runtime.
 const FEW: usize = 4;
-const TIME_PER_LENT_TIME: u32 = 4;
+/// The line keeps its core for this long at least, or syncs would be many and small. It also keeps it
+/// for as long as it last lent it, in case another program took it.
+const MIN_RUN: Duration = Duration::from_micros(500);
 
 /// To be woken once the lock is released.
 pub(super) type Due = SmallVec<[Waker; FEW]>;
@@ -99,7 +101,7 @@ impl Wakers {
 
 pub(super) async fn serve_line(shared: Arc<Shared>) {
     let size = FEW * Handle::current().metrics().num_workers();
-    let (start, mut lent) = (Instant::now(), Duration::ZERO);
+    let mut lend_at = Instant::now();
     loop {
         let ((wave, is_last), awaits_sync) = shared.with_state(|state| {
             (state.wakers.next_wave(size, &state.core), state.core.store.is_awaited())
@@ -109,11 +111,12 @@ pub(super) async fn serve_line(shared: Arc<Shared>) {
             return;
         }
         // On a shared core, each step of a sync would wait for this thread's time slice to end, and
-        // its publishers for the whole crowd. The cap is for when it is another program that runs.
+        // its publishers for the whole crowd.
         let now = Instant::now();
-        if awaits_sync && lent <= (now - start) / TIME_PER_LENT_TIME {
+        if awaits_sync && now >= lend_at {
             thread::yield_now();
-            lent += now.elapsed();
+            let lent = now.elapsed();
+            lend_at = now + lent + MIN_RUN.max(lent);
         }
         // This resumes once the wave has run, and the runtime has looked at its sockets.
         tokio::task::yield_now().await;
