@@ -38,10 +38,14 @@ pub(crate) struct Membership {
 
 /// QoS 0 deliveries that could not leave at once. They never go to disk.
 #[derive(Default)]
-pub(crate) struct Volatile {
+pub(crate) struct Volatile(Option<Box<Held>>);
+
+/// Never empty. Most sessions have none, and so pay for a pointer alone.
+#[derive(Default)]
+struct Held {
     items: VecDeque<VolatileItem>,
     bytes: usize,
-    pub pace: Pace,
+    pace: Pace,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -70,33 +74,45 @@ impl VolatileItem {
 
 impl Volatile {
     pub fn len(&self) -> usize {
-        self.items.len()
+        self.0.as_ref().map_or(0, |held| held.items.len())
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.0.is_none()
+    }
+
+    #[inline]
+    pub fn pace(&self) -> Pace {
+        self.0.as_ref().map_or(Pace::KeepingUp, |held| held.pace)
+    }
+
+    /// It lasts until the session has caught up.
+    pub fn set_pace(&mut self, pace: Pace) {
+        self.0.iter_mut().for_each(|held| held.pace = pace);
     }
 
     pub fn is_full(&self, store: &Store) -> bool {
         let limit = if store.is_over_budget() { SCARCE_VOLATILE_BYTES } else { VOLATILE_BYTES };
-        self.bytes > limit && self.items.len() > 1
+        self.0.as_ref().is_some_and(|held| held.bytes > limit && held.items.len() > 1)
     }
 
     pub fn push(&mut self, item: VolatileItem, store: &mut Store) {
-        self.bytes += item.resident_bytes();
+        let held = self.0.get_or_insert_default();
+        held.bytes += item.resident_bytes();
         store.resident_bytes += item.resident_bytes();
-        self.items.push_back(item);
+        held.items.push_back(item);
     }
 
     /// The oldest, unless it must follow the lane's entry at `first_offset`.
     #[inline(always)]
     pub fn pop(&mut self, first_offset: u64, store: &mut Store) -> Option<VolatileItem> {
-        let item = self.items.pop_front_if(|item| item.after <= first_offset)?;
-        self.bytes -= item.resident_bytes();
+        let held = self.0.as_mut()?;
+        let item = held.items.pop_front_if(|item| item.after <= first_offset)?;
+        held.bytes -= item.resident_bytes();
         store.resident_bytes -= item.resident_bytes();
-        if self.items.is_empty() {
-            self.clear(store);
+        if held.items.is_empty() {
+            self.0 = None;
         }
         Some(item)
     }
@@ -104,11 +120,10 @@ impl Volatile {
     /// Whether its oldest goes before the lane's entry at `offset`.
     #[inline]
     pub fn precedes(&self, offset: u64) -> bool {
-        self.items.front().is_some_and(|item| item.after <= offset)
+        self.0.as_ref().is_some_and(|held| held.items[0].after <= offset)
     }
 
     pub fn clear(&mut self, store: &mut Store) {
-        store.resident_bytes -= self.bytes;
-        *self = Self::default();
+        store.resident_bytes -= self.0.take().map_or(0, |held| held.bytes);
     }
 }

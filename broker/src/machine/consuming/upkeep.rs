@@ -59,7 +59,7 @@ impl Core {
         if queue.is_untidy(self.now) {
             next = next.min(self.now + TIDY_AFTER_MS);
         }
-        match queue.session.as_ref().map(|session| session.volatile.pace) {
+        match queue.session.as_ref().map(|session| session.volatile.pace()) {
             Some(Pace::Holding(until)) => next = next.min(until),
             _ if queue.waiters.is_empty() => {}
             _ => self.connections.wake_all(&mut queue.waiters),

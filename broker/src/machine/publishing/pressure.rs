@@ -125,7 +125,7 @@ impl Core {
             let queue = &self.queues[hit.queue];
             if hit.is_volatile {
                 if let Some(session) = &queue.session
-                    && let Pace::Holding(_) = session.volatile.pace
+                    && let Pace::Holding(_) = session.volatile.pace()
                 {
                     return Err(Wait::Subscriber(hit.queue));
                 }

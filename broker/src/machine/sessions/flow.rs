@@ -127,11 +127,11 @@ impl Core {
     fn hold_volatile(&mut self, key: QueueKey, item: VolatileItem) {
         let volatile = &mut self.queues[key].session_mut().volatile;
         volatile.push(item, &mut self.store);
-        if volatile.pace == Pace::KeepingUp && volatile.is_full(&self.store) {
-            volatile.pace = Pace::Holding(self.now + HOLD_MS);
+        if volatile.pace() == Pace::KeepingUp && volatile.is_full(&self.store) {
+            volatile.set_pace(Pace::Holding(self.now + HOLD_MS));
         }
         let mut dropped = 0;
-        while volatile.pace == Pace::Dropping && volatile.is_full(&self.store) {
+        while volatile.pace() == Pace::Dropping && volatile.is_full(&self.store) {
             volatile.pop(u64::MAX, &mut self.store);
             dropped += 1;
         }
@@ -141,9 +141,9 @@ impl Core {
 
     pub fn stop_holding_if_due(&mut self, key: QueueKey) {
         if let Some(session) = &mut self.queues[key].session
-            && matches!(session.volatile.pace, Pace::Holding(until) if until <= self.now)
+            && matches!(session.volatile.pace(), Pace::Holding(until) if until <= self.now)
         {
-            session.volatile.pace = Pace::Dropping;
+            session.volatile.set_pace(Pace::Dropping);
             let session = self.locate_queue(key);
             let so_far = self.statistics.counters.losses[Loss::SlowSubscriber];
             tracing::warn!(
