@@ -22,7 +22,7 @@ pub enum Error {
     Damaged { path: PathBuf, problem: String },
     #[error("{0}restore a backup, or save what is readable with `troika repair`")]
     Unsound(Findings),
-    #[error("{} is in use by another process; stop it, or choose another data directory", path.display())]
+    #[error("{} is in use by another process: stop that, unless you meant another data directory", path.display())]
     Locked { path: PathBuf },
     #[error("{} names format {found}, which is newer than this Troika reads; upgrade Troika", path.display())]
     NewerFormat { path: PathBuf, found: u32 },
