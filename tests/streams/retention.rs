@@ -74,6 +74,16 @@ async fn a_reader_gets_what_was_read_for_it_before_the_stream_was_emptied() {
 }
 
 #[tokio::test]
+async fn a_message_that_a_reader_holds_counts_once() {
+    let broker = Broker::start();
+    let api = declare(&broker, json!({})).await;
+    append(&broker, 0..2, 10).await;
+    let mut reader = Via::Stomp.read(&broker, from("first")).await;
+    assert_eq!([reader.next(false).await, reader.next(false).await], [0, 1]);
+    assert_eq!(api.depth("log").await, 2);
+}
+
+#[tokio::test]
 async fn a_stream_larger_than_memory_is_replayed_from_disk() {
     const LIMIT_BYTES: u64 = 64 << 20;
     const BODY_BYTES: usize = 128 << 10;

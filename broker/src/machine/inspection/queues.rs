@@ -47,11 +47,11 @@ impl Core {
             consumers: queue.consumers.len(),
             has_ready_consumer: !queue.ready.is_empty(),
             ready: waiting(queue),
-            unacked: queue.unacked.into(),
+            unacked: taken_out(queue).0,
             ready_bytes: queue.body_bytes(),
-            unacked_bytes: queue.unacked_bytes,
+            unacked_bytes: taken_out(queue).1,
             memory_bytes: size_of::<Queue>() + resident_bytes,
-            resident_bytes: queue.body_bytes().min(resident_bytes as u64) + queue.unacked_bytes,
+            resident_bytes: queue.body_bytes().min(resident_bytes as u64) + taken_out(queue).1,
             offsets: (queue.stream.as_ref())
                 .map(|_| queue.lanes[0].first_offset()..queue.lanes[0].next_offset()),
             head_timestamp: None,
@@ -159,8 +159,8 @@ impl Core {
             totals.sessions += u64::from(queue.session.is_some());
             totals.consumers += queue.consumers.len() as u64;
             totals.ready += waiting(queue);
-            totals.unacked += u64::from(queue.unacked);
-            totals.body_bytes += queue.body_bytes() + queue.unacked_bytes;
+            totals.unacked += taken_out(queue).0;
+            totals.body_bytes += queue.body_bytes() + taken_out(queue).1;
         }
     }
 
@@ -208,4 +208,9 @@ pub(super) fn respell_pattern(pattern: &str, from: Spelling, to: Spelling) -> St
     let respelled = from.respelled(pattern.as_bytes(), to);
     let levels = respelled.split(separator).map(|level| if level == old { new } else { level });
     levels.collect::<Vec<_>>().join(separator)
+}
+
+/// The messages and bytes that consumers hold. A stream's deliveries are still in its lane.
+fn taken_out(queue: &Queue) -> (u64, u64) {
+    if queue.stream.is_some() { (0, 0) } else { (queue.unacked.into(), queue.unacked_bytes) }
 }
