@@ -4,8 +4,7 @@ use super::Core;
 use super::publishing::Source;
 use super::timers::Timer;
 use crate::keys::{ConnectionKey, QueueKey, Time, VhostKey};
-use crate::queue::Arrival;
-use crate::queue::Queue;
+use crate::queue::{Arrival, Queue};
 use crate::{
     Counters, Delivery, Ending, Envelope, Identity, Loss, Message, Qos, Spelling, Step,
     TOPIC_EXCHANGE,

@@ -1,5 +1,7 @@
 //! Messages on their way to a session, at each QoS.
 
+use std::mem;
+
 use crate::connection::{Consumer, Role};
 use crate::keys::{ConsumerKey, QueueKey};
 use crate::machine::Core;
@@ -18,7 +20,7 @@ enum Obstacle {
     NothingAtHand,
     /// In its socket or among its packet ids.
     NoRoom,
-    /// The lane's first message is.
+    /// The lane's first message has expired.
     Expired,
     /// The session may have lost the right to the lane's first message.
     Unchecked,
@@ -35,12 +37,11 @@ impl Core {
         loop {
             let (mut sender, mut receiver) = self.way_to_consumer(consumer);
             let obstacle = loop {
-                if let Err(obstacle) = sender.serve_next(&mut receiver, is_checked) {
+                if let Err(obstacle) = sender.serve_next(&mut receiver, mem::take(&mut is_checked))
+                {
                     break obstacle;
                 }
-                is_checked = false;
             };
-            is_checked = false;
             match obstacle {
                 Obstacle::NothingAtHand => return,
                 Obstacle::NoRoom => return self.starve(key),
